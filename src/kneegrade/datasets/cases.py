@@ -1,0 +1,42 @@
+"""One labelled knee, and the spellings that people use for its fields."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from kneegrade.types import Side
+
+Split = Literal["train", "val", "test"]
+
+SPLITS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+SIDES: dict[str, Side] = {
+    **dict.fromkeys(("l", "left"), "left"),
+    **dict.fromkeys(("r", "right"), "right"),
+    **dict.fromkeys(("", "unknown"), "unknown"),
+}
+GRADE_PREFIX = r"(?:kl|grade|g)?[ _-]*"
+_OAI_NAME = re.compile(r"(9\d{6})_?([LR])(?![a-z])", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """A file and its reference grade. `person` is empty until something states it."""
+
+    path: Path
+    kl: int
+    person: str = ""
+    side: Side = "unknown"
+    split: Split | None = None
+
+    def person_key(self, dicom_person: str) -> str:
+        """Who this is: as stated, else from DICOM, else from an OAI name; empty if unknown."""
+        oai = _OAI_NAME.match(self.path.name)
+        person = (self.person or dicom_person or (oai[1] if oai else "")).casefold()
+        # Spreadsheets turn 007 into 7 and 7 into 7.0; that must not make a second person.
+        number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", person)
+        return number[1] if number else person

@@ -1,0 +1,1 @@
+"""Score a model against readers' grades, and calibrate it to them."""

@@ -1,0 +1,59 @@
+"""Every figure that is reported for a set of graded knees."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kneegrade.stats import metrics
+from kneegrade.stats.bootstrap import Estimate, resample_people
+from kneegrade.types import FIRST_OA_GRADE, GRADES, Floats, Grade
+
+
+class Scores:
+    """Grades beside their references."""
+
+    def __init__(self, grades: Sequence[Grade], reference: Sequence[int]) -> None:
+        truth = self._reference = np.array(reference)
+        self._predicted = np.array([grade.kl for grade in grades])
+        probabilities = np.array([grade.probabilities for grade in grades])
+        p_oa, has_oa = np.array([grade.p_oa for grade in grades]), truth >= FIRST_OA_GRADE
+        low, high = np.array([(grade.kl_low, grade.kl_high) for grade in grades]).T
+        self._covered, self._width = (low <= truth) & (truth <= high), high - low + 1
+        self._claims = {
+            "grade": (self._predicted == truth, probabilities.max(axis=1)),
+            "oa": (has_oa, p_oa),
+        }
+        self.rocs = {f"kl{kl}": metrics.Roc(truth == kl, probabilities[:, kl]) for kl in GRADES}
+        self.rocs["oa"] = metrics.Roc(has_oa, p_oa)
+        self.unweighted = np.ones(len(truth))
+
+    def confusion(self, weights: Floats) -> Floats:
+        """Reference grades in rows, the model's in columns."""
+        return metrics.confusion(self._reference, self._predicted, len(GRADES), weights)
+
+    def reliability(self, weights: Floats) -> dict[str, metrics.Reliability]:
+        """For the given grade's probability (`grade`), and that of KL 2 or more (`oa`)."""
+        return {name: metrics.reliability(*claim, weights) for name, claim in self._claims.items()}
+
+    def estimates(self, people: Sequence[str]) -> dict[str, Estimate]:
+        """All figures, with 95% intervals."""
+        return resample_people(self._measure, people)
+
+    def _measure(self, weights: Floats) -> dict[str, float]:
+        matrix, reliability = self.confusion(weights), self.reliability(weights)
+        areas = {name: roc.area(weights) for name, roc in self.rocs.items()}
+        defined = [areas[f"kl{kl}"] for kl in GRADES if not np.isnan(areas[f"kl{kl}"])]
+        return {
+            **metrics.agreement(matrix),
+            "auc_macro": float(metrics.ratio(sum(defined), len(defined))),
+            **{f"auc_{name}": area for name, area in areas.items()},
+            "calibration_error": reliability["grade"].error,
+            "calibration_error_oa": reliability["oa"].error,
+            "range_coverage": float(np.average(self._covered, weights=weights)),
+            "range_width": float(np.average(self._width, weights=weights)),
+            **{
+                f"{name}_kl{kl}": float(rates[kl])
+                for name, rates in metrics.class_rates(matrix).items()
+                for kl in GRADES
+            },
+        }

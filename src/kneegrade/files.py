@@ -1,0 +1,62 @@
+"""Finding files, and writing them so that a reader never meets half of one."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+# Left by file managers; never a user's input.
+_CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", ".git", ".ipynb_checkpoints"}
+
+
+def is_clutter(name: str) -> bool:
+    """Whether an operating system or tool, not the user, put this in a folder."""
+    return name.lower() in _CLUTTER or name.startswith("._")
+
+
+def walk(paths: Iterable[Path]) -> Iterator[Path]:
+    """Yield the files at or under `paths`, in a fixed order.
+
+    Links are followed, and a folder is entered once however many lead to it. What is missing or
+    cannot be listed is yielded too, so that reading it reports the cause.
+    """
+    entered: set[str] = set()
+    pending = list(dict.fromkeys(paths))[::-1]
+    while pending:
+        path = pending.pop()
+        if not os.path.isdir(path):
+            yield path
+        elif (real := os.path.realpath(path)) not in entered:
+            entered.add(real)
+            try:
+                names = sorted(os.listdir(path), reverse=True)
+            except OSError:
+                yield path
+            else:
+                pending.extend(path / name for name in names if not is_clutter(name))
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a path to make a file or folder at; it takes the place of `target` once whole."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{secrets.token_hex(4)}.draft{target.suffix}")
+    try:
+        yield draft
+        for written in walk([draft]):
+            with written.open("r+b") as file:
+                os.fsync(file.fileno())
+        if target.is_file():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def printable(text: str | Path) -> str:
+    """Return text that any table can hold: bytes that are not UTF-8 become `\\xNN`."""
+    return str(text).encode(errors="surrogateescape").decode(errors="backslashreplace")

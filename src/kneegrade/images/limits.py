@@ -1,0 +1,26 @@
+"""Sizes past which an input is turned away before it is decoded."""
+
+from kneegrade.errors import UnreadableError
+
+MAX_PIXELS = 100_000_000
+MAX_BYTES = 650_000_000  # The largest picture, uncompressed, in three 16-bit channels.
+MAX_ASPECT = 20
+
+
+def check_shape(rows: int, columns: int) -> None:
+    """Raise unless a picture of this shape may be decoded."""
+    size = f"{columns} x {rows} pixels"
+    if rows < 1 or columns < 1:
+        raise UnreadableError("empty", f"the picture is {size}")
+    if rows * columns > MAX_PIXELS:
+        raise UnreadableError("too_large", f"{size} is over the limit of 100 megapixels")
+    if max(rows, columns) > MAX_ASPECT * min(rows, columns):
+        raise UnreadableError("bad_shape", f"{size} is over {MAX_ASPECT} times as long as wide")
+
+
+def check_bytes(count: int) -> None:
+    """Raise unless an input of this many bytes may be read."""
+    if count == 0:
+        raise UnreadableError("empty", "the file is empty")
+    if count > MAX_BYTES:
+        raise UnreadableError("too_large", f"over the limit of {MAX_BYTES // 10**6} MB")

@@ -1,0 +1,1 @@
+"""Read users' tables and write results. Writing CSV loads no pandas."""

@@ -1,0 +1,94 @@
+"""The one reader of users' tables, as people and spreadsheets really save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from kneegrade.errors import KneegradeError, TableError, require_extra
+
+MAX_TABLE_BYTES = 200_000_000
+_HEADER_WITHIN_ROWS = 50
+_SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+Rows = Iterable[Sequence[str]]
+
+
+def read_table(path: Path, *, required: Sequence[str]) -> pd.DataFrame:
+    """Read CSV, TSV, xlsx, Parquet or JSON Lines, with every cell as trimmed text.
+
+    The header is the first row that names all `required` columns, in any letter case, so a title
+    may stand above it. Empty rows are dropped. The index is the row number that a spreadsheet
+    shows, for messages.
+    """
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise TableError(f"{path} is over the limit of {MAX_TABLE_BYTES // 10**6} MB.")
+        for rows in _readings(path):
+            numbered = enumerate(rows, start=1)
+            for _, cells in islice(numbered, _HEADER_WITHIN_ROWS):
+                header = [_column_name(cell) for cell in cells]
+                if set(required) <= set(header):
+                    return _frame(path, header, numbered)
+    except KneegradeError:
+        raise
+    except Exception as error:  # Each format's library has its own types for a damaged file.
+        cause = getattr(error, "strerror", None) or error
+        raise TableError(f"{path} cannot be read: {cause}") from error
+    raise TableError(f"{path} has no header row with the columns {', '.join(required)}.")
+
+
+def _readings(path: Path) -> Iterator[Rows]:
+    """Each way to see the file as rows: a workbook's sheets, or a text file's separators."""
+    match path.suffix.lower():
+        case ".xlsx" | ".xlsm":
+            sheets = pd.read_excel(path, None, header=None, dtype=str, keep_default_na=False)
+            yield from map(_cells, sheets.values())
+        case ".parquet":
+            require_extra("parquet", "pyarrow")
+            frame = pd.read_parquet(path)
+            yield [list(frame.columns), *_cells(frame)]
+        case ".jsonl":
+            frame = pd.read_json(path, lines=True, dtype=False, convert_dates=False)
+            yield [list(frame.columns), *_cells(frame)]
+        case _:
+            text = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1).best()
+            if text is None:
+                raise TableError(f"{path} is not text that can be read; save it as UTF-8 CSV.")
+            for separator in _SEPARATORS:
+                lines = io.StringIO(str(text), newline="")
+                yield csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _cells(frame: pd.DataFrame) -> Rows:
+    return frame.astype("string").fillna("").to_numpy().tolist()  # type: ignore[no-any-return]
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().lower())
+
+
+def _frame(
+    path: Path, header: list[str], numbered: Iterable[tuple[int, Sequence[str]]]
+) -> pd.DataFrame:
+    named = [name for name in header if name]
+    if repeated := sorted({name for name in named if named.count(name) > 1}):
+        raise TableError(f"{path} has more than one column called {', '.join(repeated)}.")
+    records = {}
+    for number, raw in numbered:
+        cells = [cell.strip() for cell in raw]
+        if any(cells[len(header) :]):
+            raise TableError(
+                f"{path}, row {number}: more cells than the header has. "
+                "Put quotes around a value that holds the separator."
+            )
+        if any(cells) and [_column_name(cell) for cell in cells] != header:
+            records[number] = (cells + [""] * len(header))[: len(header)]
+    frame = pd.DataFrame(list(records.values()), index=list(records), columns=header, dtype=object)
+    return frame[named]

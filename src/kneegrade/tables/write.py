@@ -1,0 +1,106 @@
+"""Write rows as CSV, JSON Lines, Parquet or xlsx, a row at a time."""
+
+import csv
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from kneegrade.errors import UsageError, require_extra
+from kneegrade.files import atomic
+
+Cell = str | int | float | None
+Row = Mapping[str, Cell]
+Columns = Mapping[str, type]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_XLSX_ROWS = 2**20 - 1
+
+
+def check_writable(path: Path) -> None:
+    """Raise now, not after a long run, if `write_table` could not write here."""
+    if path.suffix.lower() not in _WRITERS:
+        raise UsageError(f"{path}: the ending must be one of {', '.join(_WRITERS)}.")
+    if path.suffix.lower() == ".parquet":
+        require_extra("parquet", "pyarrow")
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder; give a file name.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UsageError(f"{path} cannot be written: {folder} is not a writable folder.")
+
+
+def write_table(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
+    """Write the format that the ending names. An older file stays until the new one is whole."""
+    check_writable(path)
+    with atomic(path) as draft:
+        _WRITERS[path.suffix.lower()](draft, columns, rows)
+
+
+def write_csv(stream: TextIO, columns: Columns, rows: Iterable[Row]) -> None:
+    """Write CSV in which no text can be taken for a formula."""
+    writer = csv.writer(stream)
+    writer.writerow(columns)
+    for row in rows:
+        writer.writerow(_inert(row.get(name)) for name in columns)
+
+
+def _inert(cell: Cell) -> Cell:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def _csv(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        write_csv(file, columns, rows)
+
+
+def _json_lines(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for row in rows:
+            print(json.dumps({name: row.get(name) for name in columns}), file=file)
+
+
+def _parquet(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
+    types = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+    schema = pa.schema({name: types[kind] for name, kind in columns.items()})
+    remaining = iter(rows)
+    with ParquetWriter(path, schema) as writer:
+        while group := list(islice(remaining, 10_000)):
+            writer.write_table(pa.Table.from_pylist(group, schema))
+
+
+def _xlsx(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("kneegrade")
+    sheet.freeze_panes = "A2"
+
+    def cell(value: Cell) -> object:
+        if not isinstance(value, str):
+            return value
+        legal = ILLEGAL_CHARACTERS_RE.sub(lambda match: f"\\x{ord(match[0]):02x}", value)
+        text = WriteOnlyCell(sheet, legal)
+        text.data_type = "s"  # Otherwise a leading "=" makes a formula.
+        return text
+
+    sheet.append(list(columns))
+    for count, row in enumerate(rows, start=1):
+        if count > _XLSX_ROWS:
+            raise UsageError(f"xlsx holds at most {_XLSX_ROWS:,} rows; use another format.")
+        sheet.append([cell(row.get(name)) for name in columns])
+    book.save(path)
+
+
+_WRITERS: dict[str, Callable[[Path, Columns, Iterable[Row]], None]] = {
+    ".csv": _csv,
+    ".jsonl": _json_lines,
+    ".parquet": _parquet,
+    ".xlsx": _xlsx,
+}

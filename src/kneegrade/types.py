@@ -1,0 +1,118 @@
+"""The central types. Data moves one way: file, Radiograph, Knee, Grade, FilmResult."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.float32]
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Side = Literal["left", "right", "unknown"]
+
+GRADES = (0, 1, 2, 3, 4)
+FIRST_OA_GRADE = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """What a DICOM header says about a film; empty for other formats."""
+
+    study_uid: str = ""
+    sop_uid: str = ""
+    view: str = ""
+    side: Side = "unknown"
+    # Kept out of repr, and so out of logs and tracebacks.
+    person: str = field(default="", repr=False)
+    accession: str = field(default="", repr=False)
+    study_date: str = field(default="", repr=False)
+
+
+class Spacing(NamedTuple):
+    """Millimetres from row to row and from column to column, and where they were measured."""
+
+    row_mm: float
+    column_mm: float
+    source: Literal["calibrated", "detector", "unspecified"]
+
+
+@dataclass(frozen=True, eq=False)
+class Radiograph:
+    """One grey picture as it would be displayed, from 0 (darkest) to 1 (brightest)."""
+
+    pixels: Pixels = field(repr=False)
+    identity: Identity = Identity()
+    spacing: Spacing | None = None
+
+
+class Box(NamedTuple):
+    """A rectangle in pixels of the film; `x1` and `y1` lie just outside it."""
+
+    x0: int
+    y0: int
+    x1: int
+    y1: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """Which knee this is, and where it lies on its film."""
+
+    box: Box
+    side: Side = "unknown"
+    side_source: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Knee:
+    """One joint, cut from its film."""
+
+    place: Place
+    crop: Pixels = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grade:
+    """A Kellgren-Lawrence grade and how sure it is.
+
+    Attributes:
+        kl: The most probable grade.
+        probabilities: Calibrated probabilities of KL 0 to 4.
+        kl_low: With `kl_high`, a range meant to hold the reader's grade for 90% of knees.
+    """
+
+    kl: int
+    probabilities: tuple[float, ...]
+    kl_low: int
+    kl_high: int
+
+    @property
+    def p_oa(self) -> float:
+        """The probability of KL 2 or more."""
+        return sum(self.probabilities[FIRST_OA_GRADE:])
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradedKnee(Grade, Place):
+    """A knee's place and its grade."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why a film, or one knee on it, has no grade."""
+
+    reason: str
+    detail: str
+    place: Place | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilmResult:
+    """All that was graded or refused on one film, and the model that did it."""
+
+    model: str
+    knees: tuple[GradedKnee, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    identity: Identity = Identity()
+    spacing: Spacing | None = None
