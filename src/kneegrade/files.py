@@ -1,19 +1,21 @@
 """Finding files, and writing them so that a reader never meets half of one."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-# Left by file managers; never a user's input.
+# Left by file managers, or by a write that was killed; never a user's input.
 _CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", ".git", ".ipynb_checkpoints"}
+_DRAFT_OR_FORK = re.compile(r"\._|\.[0-9a-f]{8}\.draft")
 
 
 def is_clutter(name: str) -> bool:
     """Whether an operating system or tool, not the user, put this in a folder."""
-    return name.lower() in _CLUTTER or name.startswith("._")
+    return name.lower() in _CLUTTER or _DRAFT_OR_FORK.match(name) is not None
 
 
 def walk(paths: Iterable[Path]) -> Iterator[Path]:
@@ -41,6 +43,7 @@ def walk(paths: Iterable[Path]) -> Iterator[Path]:
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path to make a file or folder at; it takes the place of `target` once whole."""
+    target = target.resolve()  # Write through a link, not over it.
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{secrets.token_hex(4)}.draft{target.suffix}")
     try:
@@ -58,5 +61,5 @@ def atomic(target: Path) -> Iterator[Path]:
 
 
 def printable(text: str | Path) -> str:
-    """Return text that any table can hold: bytes that are not UTF-8 become `\\xNN`."""
+    """Return text that any table can hold: bytes that are not UTF-8 become hex escapes."""
     return str(text).encode(errors="surrogateescape").decode(errors="backslashreplace")

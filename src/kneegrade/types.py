@@ -23,6 +23,7 @@ class Identity:
     sop_uid: str = ""
     view: str = ""
     side: Side = "unknown"
+    mirrored: bool = False  # The header says that the patient's right is on the picture's right.
     # Kept out of repr, and so out of logs and tracebacks.
     person: str = field(default="", repr=False)
     accession: str = field(default="", repr=False)
@@ -57,11 +58,20 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Place:
-    """Which knee this is, and where it lies on its film."""
+    """Which knee this is, and where it lies on its film.
+
+    Attributes:
+        box: The square that was graded, before it is turned about its middle by `tilt`.
+        tilt: Degrees clockwise; near 90 or 180 on a film that was turned.
+        side_source: `dicom`, `position`, `anatomy`, or empty when the side is unknown.
+        note: What was assumed about the side, or what contradicts it.
+    """
 
     box: Box
+    tilt: float = 0
     side: Side = "unknown"
     side_source: str = ""
+    note: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -112,6 +122,7 @@ class FilmResult:
     """All that was graded or refused on one film, and the model that did it."""
 
     model: str
+    digest: bytes = field(default=b"", repr=False)  # The same for repeats of one picture.
     knees: tuple[GradedKnee, ...] = ()
     refusals: tuple[Refusal, ...] = ()
     identity: Identity = Identity()

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
@@ -16,6 +17,9 @@ from kneegrade.files import atomic
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 SHIPPED = Path(__file__).parent.parent / "models"
+
+ModelFolder = str | os.PathLike[str] | None
+KindOfSettings = TypeVar("KindOfSettings", bound=Settings)
 
 
 class Manifest(Settings):
@@ -50,6 +54,10 @@ class Bundle:
         decisive = json.dumps([self.manifest.checksums, self.manifest.settings], sort_keys=True)
         return f"{self.manifest.name}-{_sha256(decisive.encode())[:8]}"
 
+    def settings(self, kind: type[KindOfSettings]) -> KindOfSettings:
+        """Return the manifest's settings, checked against what this kind of model needs."""
+        return kind.parse(self.manifest.settings, source=self.folder / MANIFEST, error=ModelError)
+
     def read(self, name: str) -> bytes:
         """Return a file's content, once it has matched its checksum."""
         content = _read(self.folder / name)
@@ -58,8 +66,9 @@ class Bundle:
         return content
 
 
-def read_bundle(folder: Path, *, kind: str) -> Bundle:
+def read_bundle(location: str | os.PathLike[str], *, kind: str) -> Bundle:
     """Open a model folder of the given kind."""
+    folder = Path(location)
     path = folder / MANIFEST
     try:
         values = json.loads(_read(path))

@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -22,4 +22,20 @@ PersonPattern = Annotated[
 Workers = Annotated[
     int | None,
     Option(min=1, max=256, metavar="N", help="Worker processes. By default one a core, up to 8."),
+]
+Finder = Annotated[
+    Path | None, Option(metavar="DIR", help="A finder's folder, in place of the shipped finder.")
+]
+Crops = Annotated[
+    bool, Option("--crops", help="Take each picture as one joint crop, unchecked; skip the finder.")
+]
+Output = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to make.")]
+Recipe = Annotated[
+    str, Option(metavar="NAME_OR_TOML", help="A built-in recipe, or a file of changes to it.")
+]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Fixes all chance.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")]
+Credit = Annotated[str, Option(metavar="TEXT", help="The data's source, to be kept in the model.")]
+Paths = Annotated[
+    list[Path], Argument(metavar="PATH...", help="DICOM, PNG, JPEG, TIFF or BMP files, or folders.")
 ]

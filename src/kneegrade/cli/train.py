@@ -1,7 +1,6 @@
 """`kneegrade train`."""
 
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
@@ -12,22 +11,21 @@ from kneegrade.errors import require_extra
 
 def train(
     dataset: options.Dataset,
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The folder to make.")],
-    recipe: Annotated[
-        str, Option(metavar="NAME_OR_TOML", help="A built-in recipe, or a file of changes to it.")
-    ] = "default",
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Fixes all chance.")] = 0,
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")] = "auto",
+    output: options.Output,
+    recipe: options.Recipe = "default",
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    finder: options.Finder = None,
+    crops: options.Crops = False,
     person_pattern: options.PersonPattern = None,
     one_file_per_person: Annotated[
         bool, Option("--one-file-per-person", help="State that no one has two files.")
     ] = False,
-    credit: Annotated[
-        str, Option(metavar="TEXT", help="The data's source, to be kept in the model.")
-    ] = "",
+    credit: options.Credit = "",
 ) -> None:
     """Train and calibrate a model. The same command resumes a run that was stopped."""
     require_extra("train", "torch", "timm", "onnxscript")
+    from kneegrade.anatomy.finder import open_finder
     from kneegrade.datasets import load_dataset
     from kneegrade.training.recipe import load_recipe
 
@@ -39,10 +37,13 @@ def train(
         cases,
         output,
         settings,
+        finder=open_finder(finder, crops=crops),
         seed=seed,
         device=device,
         one_file_per_person=one_file_per_person,
         credit=credit,
         progress=progress,
     )
-    progress.say(f"Wrote {output}. Score it on unseen people: kneegrade evaluate --model {output}")
+    progress.say(
+        f"Wrote {output}. To score it on other people: kneegrade evaluate DATASET --model {output}"
+    )

@@ -1,7 +1,7 @@
 """One labelled knee, and the spellings that people use for its fields."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +32,11 @@ class Case:
     person: str = ""
     side: Side = "unknown"
     split: Split | None = None
+
+    def with_named_side(self) -> "Case":
+        """Take a side that is not stated from an OAI name, such as `9001695L`."""
+        oai = _OAI_NAME.match(self.path.name)
+        return replace(self, side=SIDES[oai[2].lower()]) if oai and self.side == "unknown" else self
 
     def person_key(self, dicom_person: str) -> str:
         """Who this is: as stated, else from DICOM, else from an OAI name; empty if unknown."""

@@ -37,6 +37,7 @@ def load_dataset(path: Path, *, person_pattern: str | None = None) -> list[Case]
             f"{path} holds no graded files. Expected folders named by grade (0 or 0Normal), "
             "or a table with the columns file and kl."
         )
+    cases = [case.with_named_side() for case in cases]
     return _named_by_pattern(cases, person_pattern) if person_pattern else cases
 
 
@@ -82,11 +83,11 @@ def _from_table(path: Path) -> list[Case]:
         if not (grade := _GRADE_CELL.fullmatch(row["kl"])):
             raise DatasetError(f"{where}: kl is {row['kl']!r}; expected 0, 1, 2, 3 or 4.")
         case = Case(
-            path=_locate(row["file"], path.parent),
+            path=locate(row["file"], path.parent),
             kl=int(grade[1]),
             person=row.get("person", ""),
-            side=_choice(row.get("side", ""), SIDES, f"{where}: side"),
-            split=_choice(row["split"], SPLITS, f"{where}: split") if has_splits else None,
+            side=choice(row.get("side", ""), SIDES, f"{where}: side"),
+            split=choice(row["split"], SPLITS, f"{where}: split") if has_splits else None,
         )
         if (earlier := first_row.setdefault((case.path, case.side), number)) != number:
             raise DatasetError(f"{where}: {row['file']} is already listed in row {earlier}.")
@@ -94,14 +95,16 @@ def _from_table(path: Path) -> list[Case]:
     return cases
 
 
-def _locate(name: str, folder: Path) -> Path:
+def locate(name: str, folder: Path) -> Path:
+    """The file that a table's cell names."""
     # Tables travel between Windows, macOS and Linux, which spell one path differently.
     portable = name.replace("\\", "/")
     spellings = [name, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))]
     return folder / next((one for one in spellings if os.path.exists(folder / one)), name)
 
 
-def _choice(cell: str, allowed: Mapping[str, Value], what: str) -> Value:
+def choice(cell: str, allowed: Mapping[str, Value], what: str) -> Value:
+    """The meaning of a cell that may hold one of a few words, in any letter case."""
     if cell.lower() not in allowed:
         names = ", ".join(dict.fromkeys(map(str, allowed.values())))
         raise DatasetError(f"{what} is {cell!r}; expected one of {names}.")

@@ -1,14 +1,11 @@
 """The one path from a joint crop to a network's input, for training and prediction alike."""
 
-import cv2
 import numpy as np
 from pydantic import Field
 
 from kneegrade.bundles import Settings
+from kneegrade.images.filters import level_contrast, resize
 from kneegrade.types import Pixels
-
-# Share of the picture's mean contrast added to the local one, so flat areas are not amplified.
-_CONTRAST_FLOOR = 0.5
 
 
 class Preprocessing(Settings):
@@ -32,7 +29,8 @@ class Preprocessing(Settings):
         band = self._band(crop)
         band = (band - band.mean()) / max(float(band.std()), 1e-6)
         band = _bone_bright(band)
-        return self._level_contrast(band) if self.contrast_scale else band
+        radius = round(self.contrast_scale * self.width)
+        return level_contrast(band, radius) if radius else band
 
     def _band(self, crop: Pixels) -> Pixels:
         rows = max(1, round(crop.shape[0] * self.width / crop.shape[1]))
@@ -42,22 +40,6 @@ class Preprocessing(Settings):
             return np.pad(scaled, ((above, self.height - rows - above), (0, 0)), mode="edge")
         top = min(max(round(self.joint_line * rows - self.height / 2), 0), rows - self.height)
         return scaled[top : top + self.height]
-
-    def _level_contrast(self, band: Pixels) -> Pixels:
-        detail = band - self._smooth(band)
-        contrast = np.sqrt(np.maximum(self._smooth(detail * detail), 0))
-        return np.asarray(detail / (contrast + _CONTRAST_FLOOR * contrast.mean() + 1e-6))
-
-    def _smooth(self, band: Pixels) -> Pixels:
-        # Two box filters are near enough to a Gaussian, and cost the same at any radius.
-        size = 2 * round(self.contrast_scale * self.width) + 1
-        return np.asarray(cv2.blur(cv2.blur(band, (size, size)), (size, size)))
-
-
-def resize(pixels: Pixels, *, width: int, height: int) -> Pixels:
-    """Resample without aliasing when shrinking, and without blocks when enlarging."""
-    method = cv2.INTER_AREA if width <= pixels.shape[1] else cv2.INTER_CUBIC
-    return np.asarray(cv2.resize(pixels, (width, height), interpolation=method))
 
 
 def _bone_bright(band: Pixels) -> Pixels:

@@ -69,6 +69,7 @@ def _identity(dataset: Dataset) -> Identity:
         sop_uid=_text(dataset, "SOPInstanceUID"),
         view=_text(dataset, "ViewPosition").upper(),
         side=_SIDES.get(laterality.upper(), "unknown"),
+        mirrored=str((dataset.get("PatientOrientation") or [""])[0]).startswith("R"),
         person=_text(dataset, "PatientID"),
         accession=_text(dataset, "AccessionNumber"),
         study_date="-".join(date.groups()) if date else "",

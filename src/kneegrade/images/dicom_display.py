@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
-from pydicom.pixels import apply_color_lut, apply_windowing
+from pydicom.pixels.processing import apply_color_lut, apply_windowing
 
 from kneegrade.images.grey import to_grey
 from kneegrade.types import Floats, Pixels
@@ -75,4 +75,4 @@ def _look_up(values: Floats, table: Dataset, dataset: Dataset) -> Floats:
         word = ">u2" if dataset.original_encoding[1] is False else "<u2"
         entries = np.frombuffer(entries, word if len(entries) >= 2 * length else "u1")
     entries = np.asarray(entries[:length], dtype=np.float64)
-    return entries[np.rint(values - first).clip(0, len(entries) - 1).astype(np.intp)]
+    return np.asarray(entries.take(np.rint(values - first).astype(np.intp), mode="clip"))

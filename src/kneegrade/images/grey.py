@@ -21,6 +21,7 @@ def to_grey(array: NDArray[Any]) -> Pixels:
             f"not {array.dtype} of shape {array.shape}",
         )
     check_shape(*array.shape[:2])
+    grey: Pixels
     if channels >= 3:
         grey = np.asarray(cv2.cvtColor(array[..., :3].astype(np.float32), cv2.COLOR_RGB2GRAY))
     else:

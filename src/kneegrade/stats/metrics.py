@@ -56,7 +56,7 @@ def class_rates(matrix: Floats) -> dict[str, Floats]:
     }
 
 
-def _kappa(matrix: Floats, cost: ArrayLike) -> float:
+def _kappa(matrix: Floats, cost: NDArray[np.bool_] | Integers) -> float:
     by_chance = np.outer(matrix.sum(axis=1), matrix.sum(axis=0)) / matrix.sum()
     return float(1 - ratio((matrix * cost).sum(), (by_chance * cost).sum()))
 

@@ -55,7 +55,7 @@ def _readings(path: Path) -> Iterator[Rows]:
             frame = pd.read_parquet(path)
             yield [list(frame.columns), *_cells(frame)]
         case ".jsonl":
-            frame = pd.read_json(path, lines=True, dtype=False, convert_dates=False)
+            frame = pd.read_json(path, lines=True, dtype=False)
             yield [list(frame.columns), *_cells(frame)]
         case _:
             text = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1).best()

@@ -8,47 +8,61 @@ from numpy.random import Generator
 from pydantic import Field
 
 from kneegrade.bundles import Settings
+from kneegrade.images.filters import fractions
 from kneegrade.types import Pixels
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
-class Augmentation(Settings):
-    """Strengths, then the chance of each change that is not always made."""
+class Degradation(Settings):
+    """Changes of exposure and quality: the spread of gamma, then the chance of each of the rest."""
 
-    rotation_degrees: float = Field(ge=0, le=180)
-    zoom: float = Field(ge=0, le=0.5)
-    shift: float = Field(ge=0, le=0.5)
     gamma: float = Field(ge=0, le=1)
-    mirror: Chance
     negative: Chance
-    loose_framing: Chance
     clipping: Chance
     blur: Chance
     sharpen: Chance
     noise: Chance
     compression: Chance
 
-    def __call__(self, crop: Pixels, rng: Generator) -> Pixels:
-        """Return a changed copy of `crop`, whose values lie between 0 and 1."""
-        crop = self._expose(self._reframe(crop, rng), rng)
+    def degrade(self, picture: Pixels, rng: Generator) -> Pixels:
+        """Return a changed copy of a picture whose values lie between 0 and 1."""
+        if rng.random() < self.clipping:
+            shares = (rng.uniform(0, 0.08), rng.uniform(0.9, 1))
+            picture = picture.clip(*np.quantile(picture[::4, ::4], shares).tolist())
+        picture = picture ** float(np.exp(rng.normal(0, self.gamma)))
         if rng.random() < self.blur:
-            crop = _blurred(crop, rng.uniform(0.5, 1.6))
+            picture = blurred(picture, rng.uniform(0.5, 1.6))
         if rng.random() < self.sharpen:
-            crop = crop + rng.uniform(0.5, 2.0) * (crop - _blurred(crop, rng.uniform(1, 4)))
+            amount = rng.uniform(0.5, 2.0)
+            picture = picture + amount * (picture - blurred(picture, rng.uniform(1, 4)))
         if rng.random() < self.noise:
-            strength = rng.uniform(0.02, 0.12) * float(crop.std())
-            crop = crop + strength * rng.standard_normal(crop.shape, dtype=np.float32)
+            strength = rng.uniform(0.02, 0.12) * float(picture.std())
+            picture = picture + strength * rng.standard_normal(picture.shape, dtype=np.float32)
         if rng.random() < self.compression:
-            crop = _compressed(crop, quality=int(rng.integers(50, 96)))
-        return crop
+            picture = _compressed(picture, quality=int(rng.integers(50, 96)))
+        return picture
 
     def misjudge_polarity(self, prepared: Pixels, rng: Generator) -> Pixels:
-        """Sometimes invert a preprocessed band.
+        """Sometimes invert a network's input.
 
         Preprocessing undoes a negative, so the network meets one only where that goes wrong.
         """
         return -prepared if rng.random() < self.negative else prepared
+
+
+class Augmentation(Degradation):
+    """Degradation, after a change of framing."""
+
+    rotation_degrees: float = Field(ge=0, le=180)
+    zoom: float = Field(ge=0, le=0.5)
+    shift: float = Field(ge=0, le=0.5)
+    mirror: Chance
+    loose_framing: Chance
+
+    def __call__(self, crop: Pixels, rng: Generator) -> Pixels:
+        """Return a changed copy of a crop whose values lie between 0 and 1."""
+        return self.degrade(self._reframe(crop, rng), rng)
 
     def _reframe(self, crop: Pixels, rng: Generator) -> Pixels:
         rows, columns = crop.shape
@@ -66,28 +80,23 @@ class Augmentation(Settings):
         )
         if loose:
             middle = (matrix @ (columns / 2, rows / 2, 1))[0]
-            moved = moved * _limb_profile(columns, middle, zoom * columns / 2, rng)
+            moved = moved * limb_profile(columns, middle, zoom * columns / 2, rng)
         return np.asarray(moved.clip(0, 1))
 
-    def _expose(self, crop: Pixels, rng: Generator) -> Pixels:
-        if rng.random() < self.clipping:
-            shares = (rng.uniform(0, 0.08), rng.uniform(0.9, 1))
-            crop = crop.clip(*np.quantile(crop[::4, ::4], shares).tolist())
-        return np.asarray(crop ** float(np.exp(rng.normal(0, self.gamma))))
 
-
-def _limb_profile(columns: int, middle: float, half_width: float, rng: Generator) -> Pixels:
+def limb_profile(columns: int, middle: float, half_width: float, rng: Generator) -> Pixels:
     """Brightness by column: full over the crop, then soft tissue fading into air."""
     beyond = np.abs(np.arange(columns) - middle) / half_width - 1
     thickness = rng.uniform(0.1, 0.9)
     return np.asarray(np.sqrt((1 - beyond / thickness).clip(0, 1)), dtype=np.float32)
 
 
-def _blurred(crop: Pixels, sigma: float) -> Pixels:
-    return np.asarray(cv2.GaussianBlur(crop, (0, 0), sigma))
+def blurred(picture: Pixels, sigma: float) -> Pixels:
+    """A Gaussian blur."""
+    return np.asarray(cv2.GaussianBlur(picture, (0, 0), sigma))
 
 
 def _compressed(crop: Pixels, *, quality: int) -> Pixels:
     grey = np.round(crop.clip(0, 1) * 255).astype(np.uint8)
     _, stream = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, quality))
-    return np.asarray(cv2.imdecode(stream, cv2.IMREAD_GRAYSCALE), dtype=np.float32) / 255
+    return fractions(np.asarray(cv2.imdecode(stream, cv2.IMREAD_GRAYSCALE)))

@@ -1,19 +1,23 @@
 """Read a dataset once, and keep its crops on disk so that memory does not grow with it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from kneegrade.anatomy.finder import AnyFinder
 from kneegrade.datasets import Case
 from kneegrade.datasets.duplicates import same_pictures, signature
+from kneegrade.datasets.matching import match_knee
 from kneegrade.errors import DatasetError, FilmError
-from kneegrade.grading.model import picture_digest
-from kneegrade.grading.preprocess import Preprocessing, resize
+from kneegrade.grading.preprocess import Preprocessing
 from kneegrade.images import read_radiograph
+from kneegrade.images.filters import fractions, picture_digest, rescale
 from kneegrade.progress import Progress
-from kneegrade.types import Pixels
+from kneegrade.types import Pixels, Radiograph, Refusal
 
 _LEVELS = 2**16 - 1
 _SPARE_RESOLUTION = 1.25  # Enough for zooming in.
@@ -28,10 +32,11 @@ class Crops:
     cases: list[Case]
     digests: list[bytes]
     duplicates: list[tuple[int, int]]
+    refused: Counter[str]
 
     def crop(self, at: int) -> Pixels:
         """The crop of the case at this position, for augmenting."""
-        return np.asarray(np.load(self.folder / f"{at}.npy"), dtype=np.float32) / _LEVELS
+        return fractions(np.load(self.folder / f"{at}.npy"))
 
     def band(self, at: int) -> Pixels:
         """The same case exactly as `grade` would give it to the network."""
@@ -43,41 +48,53 @@ def cache_crops(
     folder: Path,
     preprocessing: Preprocessing,
     *,
+    finder: AnyFinder,
     one_file_per_person: bool,
     progress: Progress,
 ) -> Crops:
     """Read every case. Test pictures are only compared with the others, and not kept."""
-    named, digests, signatures, failures = [], [], [], []
+    kept: list[Case] = []
+    digests, signatures, failures = [], [], []
+    refused: Counter[str] = Counter()
     may_validate = {"val"} if any(case.split == "val" for case in cases) else {"train", None}
-    for at, case in enumerate(progress.track(cases, "Reading", len(cases))):
+    for case in progress.track(cases, "Reading", len(cases)):
         try:
             film = read_radiograph(case.path)
         except FilmError as error:
             failures.append(str(error))
             continue
-        person = case.person_key(film.identity.person)
-        if not person and not one_file_per_person:
-            raise DatasetError(
-                f"{case.path}: nothing says whose knee this is, and splits are by person. Add a "
-                "person column, give --person-pattern, or, if no one has two files, "
-                "--one-file-per-person."
-            )
-        named.append(replace(case, person=person or str(case.path)))
-        digests.append(picture_digest(film.pixels))
-        signatures.append(signature(film.pixels))
+        person = _person(case, film, one_file_per_person=one_file_per_person)
+        knee = match_knee(case.side, finder.find(film))
+        if isinstance(knee, Refusal):
+            refused[knee.reason] += 1
+            progress.say(f"Left out {str(case.path)!r}: {knee.detail}.")
+            continue
         if case.split != "test":
-            np.save(folder / f"{at}.npy", _compact(film.pixels, preprocessing.width))
+            np.save(folder / f"{len(kept)}.npy", _compact(knee.crop, preprocessing.width))
         if case.split in may_validate:
-            np.save(folder / f"{at}.band.npy", preprocessing(film.pixels))
+            np.save(folder / f"{len(kept)}.band.npy", preprocessing(knee.crop))
+        kept.append(replace(case, person=person))
+        digests.append(picture_digest(film.pixels))
+        signatures.append(signature(knee.crop))
     if failures:
         listed = "\n".join(failures[:_FAILURES_SHOWN])
         raise DatasetError(f"Files that cannot be trained on: {len(failures)}.\n{listed}")
+    if not kept:
+        raise DatasetError("No file shows a knee that can be trained on.")
     duplicates = list(same_pictures(signatures))
-    return Crops(folder=folder, cases=named, digests=digests, duplicates=duplicates)
+    return Crops(folder=folder, cases=kept, digests=digests, duplicates=duplicates, refused=refused)
 
 
-def _compact(crop: Pixels, width: int) -> np.typing.NDArray[np.uint16]:
+def _person(case: Case, film: Radiograph, *, one_file_per_person: bool) -> str:
+    person = case.person_key(film.identity.person)
+    if not person and not one_file_per_person:
+        raise DatasetError(
+            f"{case.path}: nothing says whose knee this is, and splits are by person. Add a person "
+            "column, give --person-pattern, or, if no one has two files, --one-file-per-person."
+        )
+    return person or str(case.path)
+
+
+def _compact(crop: Pixels, width: int) -> NDArray[np.uint16]:
     scale = _SPARE_RESOLUTION * width / crop.shape[1]
-    if scale < 1:
-        crop = resize(crop, width=round(crop.shape[1] * scale), height=round(crop.shape[0] * scale))
-    return np.rint(crop * _LEVELS).astype(np.uint16)
+    return np.rint((rescale(crop, scale) if scale < 1 else crop) * _LEVELS).astype(np.uint16)

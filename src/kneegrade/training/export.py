@@ -19,15 +19,20 @@ _TOLERANCE = 0.05  # On raw scores: at most 0.025 of probability.
 _LEAST_HALVED = 1024
 
 
-def export_onnx(network: nn.Module, pictures: Sequence[Pixels], *, half: bool) -> bytes:
-    """Return the network as ONNX, having compared it with torch on `pictures`."""
-    network = network.cpu().eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    batch = torch.from_numpy(np.stack(pictures))[:, None]
+def export_onnx(network: nn.Module, pictures: Sequence[Pixels], *, half: bool = False) -> bytes:
+    """Return the network as ONNX, having compared it with torch on `pictures`.
+
+    If they differ in size, the network takes any size.
+    """
+    network = network.cpu().eval().to(memory_format=torch.contiguous_format)
+    inputs = [torch.from_numpy(picture)[None, None] for picture in pictures]
+    any_size = len({picture.shape for picture in pictures}) > 1
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # The exporter warns about its own internals.
         program = torch.onnx.export(
             network,
-            (batch[:1],),
+            (inputs[0],),
+            dynamic_shapes=[dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)] if any_size else None,
             input_names=["picture"],
             output_names=["scores"],
             opset_version=_OPSET,
@@ -39,8 +44,10 @@ def export_onnx(network: nn.Module, pictures: Sequence[Pixels], *, half: bool) -
     if half:
         _halve_weights(model.graph)
     content: bytes = model.SerializeToString()
+    exported = Network(content)
     with torch.inference_mode():
-        gap = float(np.abs(Network(content)(pictures) - network(batch).numpy()).max())
+        gaps = [exported([one[0, 0].numpy()]) - network(one).numpy() for one in inputs]
+    gap = np.max([np.abs(one).max() for one in gaps])
     if not gap <= _TOLERANCE:
         raise ModelError(f"The exported network's scores differ from torch's by {gap:.3g}.")
     return content

@@ -78,11 +78,8 @@ class Trainer:
         self._scaler = torch.GradScaler(device.type, enabled=self._precision == torch.float16)
         weights = [p for p in network.parameters() if p.ndim > 1]
         scales = [p for p in network.parameters() if p.ndim <= 1]
-        self._optimizer = torch.optim.AdamW(
-            [{"params": weights}, {"params": scales, "weight_decay": 0}],
-            weight_decay=schedule.weight_decay,
-            fused=True,
-        )
+        self._optimizer = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
+        self._optimizer.add_param_group({"params": scales, "weight_decay": 0})
         self._batch_size = min(schedule.batch_size, task.size)
         self._epoch_steps = task.size // self._batch_size
         self._step = 0
@@ -138,7 +135,9 @@ class Trainer:
         rise = self._schedule.warm_up
         if done < rise:
             return self._schedule.learning_rate * done / rise
-        return self._schedule.learning_rate * math.cos(math.pi / 2 * (done - rise) / (1 - rise)) ** 2
+        return (
+            self._schedule.learning_rate * math.cos(math.pi / 2 * (done - rise) / (1 - rise)) ** 2
+        )
 
     def _update_average(self) -> None:
         # The span grows with the run, so that the first steps are soon forgotten.

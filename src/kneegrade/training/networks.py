@@ -1,5 +1,7 @@
 """The grading network and its loss."""
 
+import logging
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -38,6 +40,7 @@ def create_backbone(name: str, *, pretrained: bool, **options: object) -> nn.Mod
     """Return a timm model that takes one channel."""
     if not timm.is_model(name):
         raise UsageError(f"timm has no backbone called {name!r}.")
+    logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the head that it drops.
     try:
         return timm.create_model(name, pretrained=pretrained, in_chans=1, **options)  # type: ignore[arg-type]
     except (OSError, RuntimeError, TypeError) as error:

@@ -7,11 +7,10 @@ from typing import Any
 from pydantic import Field
 
 from kneegrade.bundles import Settings
+from kneegrade.bundles.folder import KindOfSettings
 from kneegrade.errors import UsageError
 from kneegrade.grading.preprocess import Preprocessing
 from kneegrade.training.augment import Augmentation
-
-_BUILT_IN = Path(__file__).parent / "recipes"
 
 
 class Architecture(Settings):
@@ -54,7 +53,14 @@ class Recipe(Settings):
 
 def load_recipe(name_or_path: str) -> Recipe:
     """Load a built-in recipe or a TOML file; keys that it leaves out are the default's."""
-    built_in = {path.stem: path for path in sorted(_BUILT_IN.glob("*.toml"))}
+    return load_over_default(name_or_path, Path(__file__).parent / "recipes", Recipe)
+
+
+def load_over_default(
+    name_or_path: str, folder: Path, kind: type[KindOfSettings]
+) -> KindOfSettings:
+    """Load a recipe of any kind, whose built-in ones are in `folder`."""
+    built_in = {path.stem: path for path in sorted(folder.glob("*.toml"))}
     path = built_in.get(name_or_path, Path(name_or_path))
     if not path.is_file():
         raise UsageError(f"{path} is neither a TOML file nor a recipe ({', '.join(built_in)}).")
@@ -62,7 +68,7 @@ def load_recipe(name_or_path: str) -> Recipe:
     for section, changes in _read(path).items():
         is_table = isinstance(changes, dict)
         values[section] = values.get(section, {}) | changes if is_table else changes
-    return Recipe.parse(values, source=path, error=UsageError)
+    return kind.parse(values, source=path, error=UsageError)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import torch
 from numpy.random import Generator
 
 from kneegrade import __version__
+from kneegrade.anatomy.finder import AnyFinder
 from kneegrade.bundles import write_bundle
 from kneegrade.bundles.network import Network
 from kneegrade.datasets import Case
@@ -36,6 +37,7 @@ def train(
     output: Path,
     recipe: Recipe,
     *,
+    finder: AnyFinder,
     seed: int = 0,
     device: str = "auto",
     one_file_per_person: bool = False,
@@ -54,6 +56,7 @@ def train(
             cases,
             workspace.cache,
             recipe.preprocessing,
+            finder=finder,
             one_file_per_person=one_file_per_person,
             progress=progress,
         )
@@ -71,7 +74,7 @@ def train(
         content = export_onnx(best, bands[:_EXPORT_CHECK_KNEES], half=half)
         training = {
             "kneegrade": __version__,
-            "data": {"credit": credit, **data.counts()},
+            "data": {"credit": credit, **data.counts(), "left_out": crops.refused},
             "seed": seed,
             "recipe": recipe.model_dump(),
             "epochs": trainer.history,

@@ -1,0 +1,53 @@
+"""`kneegrade evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Exit, Option
+
+from kneegrade.cli import options, show
+from kneegrade.cli.progress import ShownProgress
+from kneegrade.errors import UsageError
+
+
+def evaluate(
+    dataset: options.Dataset,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="DIR", help="A folder for JSON, figures and each knee."),
+    ] = None,
+    model: options.Model = None,
+    finder: options.Finder = None,
+    crops: options.Crops = False,
+    split: Annotated[
+        Literal["train", "val", "test", "all"] | None,
+        Option(help="What to score. By default test, or all where there are no splits."),
+    ] = None,
+    person_pattern: options.PersonPattern = None,
+    workers: options.Workers = None,
+) -> None:
+    """Compare a model's grades with your readers', with 95% intervals."""
+    from kneegrade.batch.isolation import Job
+    from kneegrade.datasets import load_dataset
+    from kneegrade.evaluation import evaluate as evaluating
+    from kneegrade.tables.write import check_writable
+
+    if output:
+        check_writable(output / "knees.csv")
+        if (output / "knees.csv").resolve() == dataset.resolve():
+            raise UsageError(f"The results would overwrite {dataset}; choose another folder.")
+    job, progress = Job.of(model, finder=finder, crops=crops), ShownProgress()
+    cases = load_dataset(dataset, person_pattern=person_pattern)
+    evaluation = evaluating.evaluate(cases, job, split=split, workers=workers, progress=progress)
+    errors = [knee for knee in evaluation.knees if knee.status == "error"]
+    for knee in errors[:10]:
+        progress.say(show.plain(f"Not read: {knee.case.path}: {knee.why_not['detail']}"))
+    if output:
+        from kneegrade.evaluation.export import write_evaluation
+
+        write_evaluation(evaluation, output)
+    show.evaluation(evaluation.summary)
+    if output:
+        progress.say(f"Wrote {output}.")
+    if errors:
+        raise Exit(1)

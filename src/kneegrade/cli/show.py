@@ -1,0 +1,111 @@
+"""Results as text for a terminal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+_OVERALL = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1_macro": "F1, macro",
+    "f1_weighted": "F1, weighted",
+    "kappa": "Kappa",
+    "kappa_quadratic": "Quadratic kappa",
+    "mae": "Mean absolute error",
+    "bias": "Bias (model - reference)",
+    "icc": "ICC(2,1)",
+    "auc_oa": "AUC, KL 2 or more",
+    "auc_macro": "AUC, mean of grades",
+    "calibration_error": "Calibration error",
+    "calibration_error_oa": "Calibration error, KL 2 or more",
+    "range_coverage": "Coverage of the 90% range",
+    "range_width": "Grades in the range",
+}
+_BY_GRADE = {
+    "precision": "Precision",
+    "recall": "Recall",
+    "specificity": "Specificity",
+    "auc": "AUC",
+}
+_CAUTIONS = {
+    "seen_by_model": "The model trained or calibrated on {} of these knees, which flatters it.",
+    "person_in_other_split": "For {} of these knees, the person is also in another split.",
+    "repeated": "{} of these knees repeat another's picture, and count again.",
+    "person_unknown": "For {} of these knees the person is unknown, so each file counts as one. "
+    "If people have several, the intervals are too narrow.",
+}
+
+
+def plain(text: object) -> str:
+    """Text in which a file name or header value cannot steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def grades(rows: Iterable[Mapping[str, Any]], *, ids: bool) -> None:
+    """Print a line for each row. It passes over `rows` twice, so as to hold none of them."""
+    keys = ("file", "person", "accession", "study_date") if ids else ("file",)
+    widths = dict(zip(keys, map(len, keys), strict=True))
+    for row in rows:
+        widths = {key: max(width, len(plain(row.get(key, "")))) for key, width in widths.items()}
+
+    def lead(row: Mapping[str, Any]) -> str:
+        return "  ".join(plain(row.get(key, "")).ljust(width) for key, width in widths.items())
+
+    print(lead({key: key for key in keys}), " side     KL  90% range  P(grade)  P(KL 2+)")
+    for row in rows:
+        if row["status"] == "graded":
+            sure = row[f"p{row['kl']}"]
+            rest = f"{row['kl']:2}  {row['kl_low']} to {row['kl_high']}     "
+            rest += f"{sure:8.2f}  {row['p_oa']:8.2f}"
+            rest += f"  {row['detail']}" if "conflict" in row.get("detail", "") else ""
+        else:
+            rest = f"{row['status']} ({row['reason']}): {row['detail']}"
+        rest += f"  repeats {row['repeat_of']}" if row["repeat_of"] else ""
+        print(f"{lead(row)}  {row.get('side', ''):7}  {plain(rest)}")
+
+
+def tally(files: int, counts: Mapping[tuple[str, str], int]) -> str:
+    """The closing summary, by grade and by reason."""
+    lines = [f"Files: {files}"]
+    for status, title in (("graded", "Knees graded"), ("refused", "Refused"), ("error", "Errors")):
+        if parts := {name: count for (kind, name), count in counts.items() if kind == status}:
+            lines.append(f"{title}: {_breakdown(parts)}")
+    if repeats := counts.get(("repeat", "")):
+        lines.append(f"Files that repeat an earlier picture: {repeats}")
+    return "\n".join(lines)
+
+
+def evaluation(summary: Mapping[str, Any]) -> None:
+    """Print an evaluation's counts, cautions and figures."""
+    counts, metrics = summary["counts"], summary["metrics"]
+    print(f"Model {plain(summary['model'])}, split {summary['split']}")
+    print(f"Knees: {counts['knees']}. Graded: {counts['graded']}, of {counts['people']} people.")
+    print(f"Refused: {_breakdown(counts['refused'])}. Not read: {_breakdown(counts['error'])}.")
+    for key, caution in _CAUTIONS.items():
+        if counts[key]:
+            print(f"Caution: {caution.format(counts[key])}")
+    overall = [(title, _estimate(metrics[key], 3)) for key, title in _OVERALL.items()]
+    _table([("Of the graded knees", "Value (95% interval)"), *overall])
+    by_grade = [
+        (str(kl), str(sum(row)), *(_estimate(metrics[f"{key}_kl{kl}"], 2) for key in _BY_GRADE))
+        for kl, row in enumerate(summary["confusion"])
+    ]
+    _table([("KL", "Knees", *_BY_GRADE.values()), *by_grade])
+
+
+def _breakdown(parts: Mapping[str, int]) -> str:
+    listed = ", ".join(f"{name}: {count}" for name, count in sorted(parts.items()))
+    return f"{sum(parts.values())} ({listed})" if parts else "0"
+
+
+def _estimate(estimate: Mapping[str, float | None], decimals: int) -> str:
+    value, low, high = (
+        "n/a" if number is None else f"{number:.{decimals}f}" for number in estimate.values()
+    )
+    return value if estimate["low"] is None else f"{value} ({low} to {high})"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print()
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,0 +1,161 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from commands import run, start, wait_until
+from films import BILATERAL, CROP, saved
+
+from kneegrade import Grader
+from kneegrade.anatomy.finder import CropsAsGiven
+from kneegrade.bundles.network import Network
+from kneegrade.datasets import load_dataset
+from kneegrade.errors import DatasetError, ModelError, UsageError
+from kneegrade.progress import Progress
+from kneegrade.training import export, loop
+from kneegrade.training.networks import GradingNetwork
+from kneegrade.training.recipe import load_recipe
+from kneegrade.training.train import train
+
+RECIPE = """
+network = {backbone = "test_resnet", pretrained = false}
+preprocessing = {width = 64, height = 48, joint_line = 0.5}
+augmentation = {loose_framing = 0.05}
+schedule = {epochs = 12, batch_size = 16, learning_rate = 5e-3, average_epochs = 1}
+"""
+
+
+def phantom(kl, rng):
+    """A textured bone whose dark gap is narrow at a high grade."""
+    picture = 0.6 + 0.1 * cv2.resize(rng.normal(size=(24, 24)), (96, 96))
+    half_gap = 14 - 3 * kl
+    picture[48 - half_gap : 48 + half_gap] -= 0.45
+    picture[:, :10] = picture[:, -10:] = 0.1
+    return (255 * picture.clip(0, 1)).astype(np.uint8)
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    rng = np.random.default_rng(0)
+    for at in range(96):
+        kl = 4 * (at // 2 % 2)
+        (folder := tmp_path / f"data/{kl}").mkdir(parents=True, exist_ok=True)
+        (folder / f"{9000000 + at // 2}{'LR'[at % 2]}.png").write_bytes(
+            saved(phantom(kl, rng), "PNG")
+        )
+    (tmp_path / "recipe.toml").write_text(RECIPE)
+    return tmp_path / "data"
+
+
+def fit(dataset, name, **options):
+    recipe = load_recipe(str(dataset.parent / "recipe.toml"))
+    train(load_dataset(dataset), dataset.parent / name, recipe, finder=CropsAsGiven(), **options)
+    return dataset.parent / name
+
+
+def test_a_killed_command_resumes_and_the_model_has_learned(dataset, tmp_path):
+    model = tmp_path / "model"
+    command = ("train", dataset, "-o", model, "--recipe", tmp_path / "recipe.toml", "--crops")
+    process = start(*command)
+    wait_until((tmp_path / "model.unfinished/checkpoint.pt").exists)
+    process.kill()
+    process.communicate()
+    with pytest.raises(UsageError, match="another recipe, seed or dataset"):
+        fit(dataset, "model", seed=1)
+    assert "Resuming after step" in run(*command).stderr
+    assert not (tmp_path / "model.unfinished").exists()
+    data = json.loads((model / "manifest.json").read_text())["training"]["data"]
+    assert (data["train"]["people"], data["val"]["people"]) == (40, 8)
+    grader, rng = Grader(model, crops=True), np.random.default_rng(1)
+    assert [grader.grade(phantom(kl, rng)).knees[0].kl for kl in [0, 4] * 5] == [0, 4] * 5
+    with pytest.raises(UsageError, match="already exists"):
+        fit(dataset, "model")
+
+
+def test_a_stop_within_an_epoch_changes_nothing(dataset, monkeypatch):
+    class StopsOnce(Progress):
+        def track(self, items, what, total):
+            for done, item in enumerate(items):
+                if what.startswith("Epoch 2/") and done == 3:
+                    raise KeyboardInterrupt
+                yield item
+
+    (dataset.parent / "recipe.toml").write_text(RECIPE.replace("epochs = 12", "epochs = 3"))
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        fit(dataset, "stopped", progress=StopsOnce(), device="cpu")
+    stopped, straight = (fit(dataset, name, device="cpu") for name in ("stopped", "straight"))
+    assert (stopped / "network.onnx").read_bytes() == (straight / "network.onnx").read_bytes()
+
+
+def test_leaks_and_bad_files_stop_training_and_leave_nothing(dataset):
+    (dataset / "0/knee.png").write_bytes(CROP.read_bytes())
+    with pytest.raises(DatasetError, match=r"knee\.png: nothing says whose.*--one-file-per-person"):
+        fit(dataset, "model")
+    (dataset / "0/empty.png").touch()
+    with pytest.raises(DatasetError, match=r"empty\.png: the file is empty"):
+        fit(dataset, "model", one_file_per_person=True)
+    split = dataset.parent / "split"
+    for name, picture in (("train", cv2.imread(str(CROP))), ("test", 255 - cv2.imread(str(CROP)))):
+        (split / name / "3").mkdir(parents=True)
+        (split / name / "3/knee.jpg").write_bytes(saved(picture, "JPEG"))
+    with pytest.raises(DatasetError, match="the same picture"):
+        fit(split, "model", one_file_per_person=True)
+    assert not list(dataset.parent.glob("model*"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[schedule]\nepoch = 3", "schedule.epoch: unknown key"),
+        ("[schedule]\nepochs = 0", "schedule.epochs: .*greater"),
+        ("[schedule", "not TOML"),
+    ],
+)
+def test_a_bad_recipe_names_the_key(text, cause, tmp_path):
+    (tmp_path / "r.toml").write_text(text)
+    with pytest.raises(UsageError, match=cause):
+        load_recipe(str(tmp_path / "r.toml"))
+
+
+def test_the_export_computes_what_torch_does_and_a_wrong_one_is_caught(monkeypatch):
+    torch.manual_seed(0)
+    changes = {"backbone": "test_efficientnet", "pretrained": False}
+    network = GradingNetwork(load_recipe("default").network.model_copy(update=changes))
+    torch.nn.init.normal_(network.backbone.get_classifier().weight, std=0.3)
+    pictures = torch.randn(6, 1, 48, 64) * torch.linspace(0.5, 3, 6)[:, None, None, None]
+    with torch.no_grad():
+        for _ in range(40):  # Settles the batch norms.
+            network(pictures)
+        expected = network.eval()(pictures).numpy()
+    bands = list(pictures[:, 0].numpy())
+    assert expected.std(axis=0).mean() > 0.1
+    exported = Network(export.export_onnx(network, bands[:1], half=True))
+    np.testing.assert_allclose(exported(bands), expected, atol=0.02)
+    monkeypatch.setattr(export, "Network", lambda content: lambda one: exported(one) + 0.1)
+    with pytest.raises(ModelError, match="differ from torch"):
+        export.export_onnx(network, bands[:1])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_training_on_cuda(dataset):
+    grader = Grader(fit(dataset, "model", device="cuda"), crops=True)
+    assert grader.grade(phantom(4, np.random.default_rng(1))).knees[0].kl == 4
+
+
+def test_the_finder_trains_from_a_table_and_never_reads_its_test_split(tmp_path):
+    (tmp_path / "aligned/3").mkdir(parents=True)
+    (tmp_path / "aligned/3/9000001L.png").write_bytes(CROP.read_bytes())
+    (tmp_path / "labels.csv").write_text(
+        f"file,split,view,x,y,width\n{BILATERAL},train,frontal,250,467,299\n"
+        f"{BILATERAL},train,frontal,748,467,299\n{CROP},val,frontal,150,167,299\nabsent,test,none\n"
+    )
+    (tmp_path / "r.toml").write_text(
+        "network.pretrained = false\nexamples.per_epoch = 32\n"
+        "schedule = {epochs = 2, batch_size = 8}"
+    )
+    options = ("--aligned", "aligned", "--recipe", "r.toml", "-o", "mine")
+    done = run("finder", "train", "labels.csv", *options, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "+mine-" in Grader(finder=tmp_path / "mine").grade(BILATERAL).model
