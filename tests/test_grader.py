@@ -8,7 +8,6 @@ import pydicom
 import pytest
 from films import BILATERAL, CROP, LOSSLESS, bilateral, crop, dicom, dicom_bytes, real_data, saved
 from matplotlib import cbook
-from pytest import approx
 from sklearn.datasets import load_sample_images
 
 from kneegrade import Grader
@@ -23,7 +22,7 @@ BOXES = (Box(100, 300, 399, 599), Box(599, 300, 898, 599))
 def assert_same_grades(first, second, tolerance=0.02):
     assert [knee.kl for knee in first.knees] == [knee.kl for knee in second.knees] != []
     for one, other in zip(first.knees, second.knees, strict=True):
-        assert one.probabilities == approx(other.probabilities, abs=tolerance)
+        assert one.probabilities == pytest.approx(other.probabilities, abs=tolerance)
 
 
 def reasons(result):
@@ -38,7 +37,7 @@ def test_the_bilateral_sample(grader):
     assert overlap(left.box, BOXES[1]) > 0.85
     assert right.kl == 0  # The mean of healthy knees.
     assert left.kl >= 3  # The mean of KL 4 knees.
-    assert sum(left.probabilities) == approx(1)
+    assert sum(left.probabilities) == pytest.approx(1)
 
 
 def test_a_ready_crop_passes_through_the_finder_untouched(grader):
@@ -83,7 +82,7 @@ def test_a_turned_film_grades_as_an_upright_one(quarters, grader):
     marked[450, 250] = 1
     ((y, x),) = np.argwhere(np.rot90(marked, quarters))
     box = turned.knees[0].box
-    assert ((box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2) == approx((x, y), abs=15)
+    assert ((box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2) == pytest.approx((x, y), abs=15)
 
 
 def test_a_two_knee_strip(grader):

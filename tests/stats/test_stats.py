@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pytest import approx
 from sklearn import metrics as sk
 
 from kneegrade.errors import DatasetError
@@ -21,7 +20,7 @@ def test_weighted_agreement_matches_scikit_learn_on_repeated_rows(seed):
     pair = truth.repeat(weights), said.repeat(weights)
     found = metrics.agreement(matrix)
     del found["icc"]
-    assert found == approx(
+    assert found == pytest.approx(
         {
             "accuracy": sk.accuracy_score(*pair),
             "balanced_accuracy": sk.balanced_accuracy_score(*pair),
@@ -35,8 +34,8 @@ def test_weighted_agreement_matches_scikit_learn_on_repeated_rows(seed):
     )
     rates = metrics.class_rates(matrix)
     precision = sk.precision_score(*pair, average=None, zero_division=np.nan)
-    assert rates["precision"] == approx(precision, nan_ok=True)
-    assert rates["specificity"][2] == approx(sk.recall_score(pair[0] != 2, pair[1] != 2))
+    assert rates["precision"] == pytest.approx(precision, nan_ok=True)
+    assert rates["specificity"][2] == pytest.approx(sk.recall_score(pair[0] != 2, pair[1] != 2))
 
 
 def test_icc_matches_a_two_way_analysis_of_variance():
@@ -46,7 +45,7 @@ def test_icc_matches_a_two_way_analysis_of_variance():
     columns = n * ratings.mean(0).var(ddof=1)
     error = (ratings.var() * n * k - rows * (n - 1) - columns) / (n - 1)
     expected = (rows - error) / (rows + error + k * (columns - error) / n)
-    assert metrics.agreement(metrics.confusion(*ratings.T, 5, np.ones(n)))["icc"] == approx(
+    assert metrics.agreement(metrics.confusion(*ratings.T, 5, np.ones(n)))["icc"] == pytest.approx(
         expected
     )
 
@@ -57,12 +56,12 @@ def test_auc_matches_scikit_learn_with_ties_and_weights(seed):
     truth, weights = np.r_[True, False, rng.random(50) < 0.3], rng.random(52)
     score = np.round(rng.random(52) + 0.3 * truth, 1)
     expected = sk.roc_auc_score(truth, score, sample_weight=weights)
-    assert metrics.Roc(truth, score).area(weights) == approx(expected)
+    assert metrics.Roc(truth, score).area(weights) == pytest.approx(expected)
 
 
 def test_calibration_error_of_a_worked_example():
     happened, stated = np.array([1, 0, 1, 1, 1], bool), np.array([0.62, 0.68, 0.9, 0.95, 1.0])
-    assert metrics.reliability(happened, stated, np.ones(5)).error == approx(
+    assert metrics.reliability(happened, stated, np.ones(5)).error == pytest.approx(
         0.4 * 0.15 + 0.6 * 0.05
     )
 
@@ -74,8 +73,8 @@ def test_a_second_identical_knee_does_not_narrow_an_interval():
         return resample_people(lambda w: {"mean": np.average(rows, weights=w)}, people)["mean"]
 
     single = interval(values, np.arange(400))
-    assert single.high - single.low == approx(2 * 1.96 * values.std() / 20, rel=0.1)
-    assert interval(values.repeat(2), np.arange(400).repeat(2)) == approx(single)
+    assert single.high - single.low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
+    assert interval(values.repeat(2), np.arange(400).repeat(2)) == pytest.approx(single)
 
 
 def test_what_the_data_cannot_give_is_none():

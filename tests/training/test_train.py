@@ -105,6 +105,15 @@ def test_leaks_and_bad_files_stop_training_and_leave_nothing(dataset):
     assert not list(dataset.parent.glob("model*"))
 
 
+def test_two_knees_of_one_film_may_not_sit_in_two_splits(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        f"file,kl,person,side,split\n{BILATERAL},0,a,right,train\n{BILATERAL},4,b,left,val\n"
+    )
+    (tmp_path / "r.toml").write_text(RECIPE)
+    done = run("train", "t.csv", "-o", "model", "--recipe", "r.toml", cwd=tmp_path)
+    assert "are of the same picture" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

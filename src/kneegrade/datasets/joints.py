@@ -65,7 +65,10 @@ def _joint(cells: list[str], where: str) -> Frame | None:
         return None
     # "1,250" could be a thousand or one, so only a comma with fewer digits is a decimal mark.
     numbers = [re.sub(r",(?=\d\d?$)", ".", cell) for cell in [*cells[:3], cells[3] or "0"]]
-    if not all(re.fullmatch(r"-?\d{1,6}(\.\d*)?", one) for one in numbers) or float(numbers[2]) < 8:
+    if (
+        not all(re.fullmatch(r"-?\d{1,6}(\.\d*)?([eE][-+]?0?\d)?", one) for one in numbers)
+        or float(numbers[2]) < 8
+    ):
         raise DatasetError(f"{where}: x, y, width (8 or more) and tilt must be numbers: {cells}.")
     x, y, width, tilt = map(float, numbers)
     return Frame(x, y, width, math.radians(tilt))

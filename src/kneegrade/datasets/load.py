@@ -106,7 +106,7 @@ def locate(name: str, folder: Path) -> Path:
 def choice(cell: str, allowed: Mapping[str, Value], what: str) -> Value:
     """The meaning of a cell that may hold one of a few words, in any letter case."""
     if cell.lower() not in allowed:
-        names = ", ".join(dict.fromkeys(map(str, allowed.values())))
+        names = ", ".join(dict.fromkeys(str(value).lower() for value in allowed.values()))
         raise DatasetError(f"{what} is {cell!r}; expected one of {names}.")
     return allowed[cell.lower()]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kneegrade.anatomy.finder import AnyFinder
 from kneegrade.datasets import Case
-from kneegrade.datasets.duplicates import same_pictures, signature
+from kneegrade.datasets.duplicates import equal_pairs, same_pictures, signature
 from kneegrade.datasets.matching import match_knee
 from kneegrade.errors import DatasetError, FilmError
 from kneegrade.grading.preprocess import Preprocessing
@@ -81,7 +81,8 @@ def cache_crops(
         raise DatasetError(f"Files that cannot be trained on: {len(failures)}.\n{listed}")
     if not kept:
         raise DatasetError("No file shows a knee that can be trained on.")
-    duplicates = list(same_pictures(signatures))
+    # Two knees of one film are one person's, whatever the labels say.
+    duplicates = [*same_pictures(signatures), *equal_pairs(digests)]
     return Crops(folder=folder, cases=kept, digests=digests, duplicates=duplicates, refused=refused)
 
 
