@@ -23,7 +23,7 @@ LABELS = Path(__file__).parent.parent / "labels/finder.csv"
 
 def group_of(film):
     """Which figure a film counts towards."""
-    views = {mark.view for mark in film.marks}
+    views = {mark.view for mark in film.marks} - {"decoy"}
     if "other-films" not in film.path.parts:
         return "whole films" if "whole-films" in film.path.parts else "clinic crops"
     return "FracAtlas frontal" if "frontal" in views else "lateral" if views else "other parts"

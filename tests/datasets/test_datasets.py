@@ -146,3 +146,8 @@ def test_the_finders_labels_hold_out_a_third_of_the_whole_films():
     films = load_marked_films(ROOT / "labels/finder.csv", Path())
     splits = [film.split for film in films if film.path.parent.name == "whole-films"]
     assert splits.count("test") >= len(splits) / 3 > 40
+
+
+def test_no_picture_is_twice_in_the_finders_labels():
+    films = load_marked_films(ROOT / "labels/finder.csv", real_data("other-films").parent)
+    assert not list(same_pictures([signature(read_radiograph(f.path).pixels) for f in films]))

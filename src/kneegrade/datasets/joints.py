@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from kneegrade.anatomy.geometry import Frame
 from kneegrade.datasets.cases import SPLITS, Split
@@ -13,20 +13,23 @@ from kneegrade.errors import DatasetError
 from kneegrade.tables.read import read_table
 from kneegrade.tables.write import Columns
 
-View = Literal["frontal", "lateral"]
+View = Literal["frontal", "lateral", "decoy"]
 
 COLUMNS: Columns = {
     **dict.fromkeys(("file", "split", "view"), str),
     **dict.fromkeys(("x", "y", "width", "tilt"), float),
     **dict.fromkeys(("fibula", "source"), str),
 }
-_VIEWS: dict[str, View | None] = {"frontal": "frontal", "lateral": "lateral", "none": None}
+_VIEWS: dict[str, View | None] = {**{view: view for view in get_args(View)}, "none": None}
 _FIBULA_RIGHT = {"right": True, "left": False, "": None}
 
 
 @dataclass(frozen=True)
 class Mark:
-    """One knee. Without a `joint`, it is only known to be somewhere on its film."""
+    """A knee, or a decoy: something else that a finder took for one.
+
+    Without a `joint`, it is only known to be somewhere on its film.
+    """
 
     view: View
     joint: Frame | None

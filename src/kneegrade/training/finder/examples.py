@@ -51,10 +51,15 @@ class ExampleMaker:
         """Return one view and its target maps."""
         scene = self._scene(rng)
         scene = scene.mirrored() if rng.random() < 0.5 else scene
-        joints = [mark.joint for mark in scene.marks if mark.joint]
+        knees, decoys = (
+            [mark.joint for mark in scene.marks if mark.joint and (mark.view == "decoy") == wanted]
+            for wanted in (False, True)
+        )
+        # Decoys are framed just like knees, or the network learns that what is centred is a knee.
+        joints = decoys if decoys and (not knees or rng.random() < 0.2) else knees
         grid = _roaming_grid(scene, rng)
-        too_close = any(joint.width / grid.width > 1.3 * _LARGEST for joint in joints)
-        if joints and (too_close or rng.random() < 0.88):
+        too_close = any(knee.width / grid.width > 1.3 * _LARGEST for knee in knees)
+        if joints and (too_close or rng.random() < (0.88 if knees else 0.75)):
             joint = joints[rng.integers(len(joints))]
             if rng.random() < 0.2:
                 scene, joint = _cropped(scene, joint, rng)
@@ -151,7 +156,7 @@ def _targets(marks: Sequence[Mark]) -> Pixels:
     target = np.zeros((len(Channel), *shape), np.float32)
     x, y = maps.cell_centres(shape)
     for mark in marks:
-        if not (joint := mark.joint):
+        if not (joint := mark.joint) or mark.view == "decoy":
             continue
         channel = Channel.FRONTAL if mark.view == "frontal" else Channel.LATERAL
         nearness = maps.nearness(joint, shape)
@@ -171,6 +176,6 @@ def _targets(marks: Sequence[Mark]) -> Pixels:
             }
         for name, value in values.items():
             np.copyto(target[name], value, where=owned)
-    if any(mark.joint is None for mark in marks):
+    if any(mark.view == "lateral" and not mark.joint for mark in marks):
         target[Channel.LATERAL] = UNKNOWN
     return target

@@ -111,7 +111,7 @@ def _store_scenes(
             scene = Scene.of_aligned_crop(pixels, sides[film.path])
         else:
             scene = Scene(pixels, tuple(film.marks))
-        widths = [mark.joint.width for mark in scene.marks if mark.joint]
+        widths = [mark.joint.width for mark in scene.marks if mark.joint and mark.view != "decoy"]
         factor = _JOINT_PIXELS / min(widths) if widths else _FILM_PIXELS / math.sqrt(pixels.size)
         scene = scene.rescaled(factor) if factor < 1 else scene
         scenes[film.split][source].append(StoredScene.store(scene, folder / f"{at}.npy"))
@@ -121,4 +121,4 @@ def _store_scenes(
 
 def _source(film: MarkedFilm) -> str:
     views = {mark.view for mark in film.marks}
-    return "frontal" if "frontal" in views else "lateral" if views else "other"
+    return "frontal" if "frontal" in views else "lateral" if "lateral" in views else "other"
