@@ -7,6 +7,8 @@ import numpy as np
 import pydicom
 import pytest
 from films import BILATERAL, CROP, LOSSLESS, bilateral, crop, dicom, dicom_bytes, real_data, saved
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib import cbook
 from sklearn.datasets import load_sample_images
 
@@ -36,7 +38,7 @@ def test_the_bilateral_sample(grader):
     assert overlap(right.box, BOXES[0]) > 0.85
     assert overlap(left.box, BOXES[1]) > 0.85
     assert right.kl == 0  # The mean of healthy knees.
-    assert left.kl >= 3  # The mean of KL 4 knees.
+    assert left.p_oa > 0.8  # The mean of KL 4 knees, whose osteophytes average away.
     assert sum(left.probabilities) == pytest.approx(1)
 
 
@@ -130,6 +132,12 @@ def test_photographs_documents_and_noise_are_refused(grader):
 def test_real_chests_are_refused_and_real_films_graded(grader):
     assert not any(grader.grade(path).knees for path in real_data("other-films/chest").iterdir())
     assert len(grader.grade(real_data("whole-films/OP64.jpg")).knees) == 2
+
+
+@given(st.integers(2, 400), st.floats(1, 19), st.booleans())
+def test_noise_of_any_shape_is_refused(grader, short, aspect, tall):
+    noise = np.random.default_rng(short).random((short, int(short * aspect)))
+    assert reasons(grader.grade(noise.T if tall else noise))
 
 
 def test_threads_may_share_a_grader(grader):

@@ -28,10 +28,10 @@ schedule = {epochs = 12, batch_size = 16, learning_rate = 5e-3, average_epochs =
 
 def phantom(kl, rng):
     """A textured bone whose dark gap is narrow at a high grade."""
-    picture = 0.6 + 0.1 * cv2.resize(rng.normal(size=(24, 24)), (96, 96))
-    half_gap = 14 - 3 * kl
-    picture[48 - half_gap : 48 + half_gap] -= 0.45
-    picture[:, :10] = picture[:, -10:] = 0.1
+    picture = 0.6 + 0.1 * cv2.resize(rng.normal(size=(24, 24)), (128, 128))
+    half_gap = 19 - 4 * kl
+    picture[64 - half_gap : 64 + half_gap] -= 0.45
+    picture[:, :13] = picture[:, -13:] = 0.1
     return (255 * picture.clip(0, 1)).astype(np.uint8)
 
 

@@ -14,7 +14,7 @@ from kneegrade.bundles.folder import ModelFolder
 from kneegrade.images.filters import resize
 from kneegrade.types import Box, Knee, Pixels, Place, Radiograph, Refusal
 
-LEAST_JOINT_PIXELS = 96
+LEAST_JOINT_PIXELS = 120  # Agreement on validation crops falls quickly below this.
 _LATERAL_VIEWS = {"LL", "RL", "LAT", "LATERAL", "ML", "LM"}
 # The corners of what must be on the film, in joint widths: both margins of both bones.
 _JOINT_CORE = np.array([[-0.38, -0.1], [0.38, -0.1], [0.38, 0.1], [-0.38, 0.1]])
