@@ -61,5 +61,5 @@ def test_labelling_writes_a_table_and_a_sheet_and_keeps_corrections(tmp_path):
     table = rows((tmp_path / "labels.csv").read_text())
     assert [float(row["x"]) for row in table] == pytest.approx([250, 748], abs=15)
     assert table[0]["source"].startswith("model-labelled")
-    assert (tmp_path / "sheet-001.jpg").exists()
+    assert (tmp_path / "sheet-001.png").exists()
     assert run("finder", "label", BILATERAL, "-o", tmp_path).returncode == 2

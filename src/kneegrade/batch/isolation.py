@@ -71,7 +71,11 @@ class _Child:
             [sys.executable, "-P", "-c", _START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"},
+            env={
+                **os.environ,
+                "OPENBLAS_NUM_THREADS": "1",
+                "OPENCV_FOR_THREADS_NUM": str(job.threads),
+            },
             start_new_session=True,  # Ctrl-C is for the parent; a child ends when its input does.
         )
         weakref.finalize(self, _stop, self._process)

@@ -33,7 +33,7 @@ def label_films(
             rows += [{**shared, **row} for row in _rows(detection)]
             tiles.append(tile(pixels, [one.joint for one in detection.sightings], path.name))
         if tiles and (done % FILMS_PER_SHEET == 0 or done == len(files)):
-            write_sheet(tiles, folder / f"sheet-{math.ceil(done / FILMS_PER_SHEET):03}.jpg")
+            write_sheet(tiles, folder / f"sheet-{math.ceil(done / FILMS_PER_SHEET):03}.png")
             tiles = []
     write_table(folder / "labels.csv", COLUMNS, rows)
     return failures

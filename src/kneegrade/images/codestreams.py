@@ -4,6 +4,7 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +64,8 @@ def _high_throughput(stream: bytes, shape: Shape) -> Decoded:
     right, bottom, left, top = struct.unpack_from(">4I", stream, start + 8)
     channels, depth = struct.unpack_from(">HB", stream, start + 40)
     _check_shape((bottom - top, right - left), channels, shape)
-    return imagecodecs.jpeg2k_decode(stream), (depth & 0x7F) + 1
+    # By far the slowest decoder, so it gets the threads that this process allows for pictures.
+    return imagecodecs.jpeg2k_decode(stream, numthreads=cv2.getNumThreads()), (depth & 0x7F) + 1
 
 
 def _up_to_end(stream: bytes) -> bytes:
