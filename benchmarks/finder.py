@@ -82,5 +82,9 @@ if __name__ == "__main__":
         failed = [name for name, result in by_file.items() if not result][:12]
         print(f"{check}: {passed} of {len(by_file)} ({low:.1%} to {high:.1%}) {failed or ''}")
     print(*(f"{reason}: {count}" for reason, count in sorted(refusals.items())), sep="\n")
+    clinic = [read_radiograph(path) for path in sorted(given.data.glob("clinic-crops/*/*"))]
+    strips = [chosen.find(film) for film in clinic if film.pixels.shape[1] > 400]
+    pairs = sum(sum(isinstance(one, Knee) for one in found) == 2 for found in strips)
+    print(f"two-knee strips, which are in no split: right count: {pairs} of {len(strips)}")
     whole = [film.path for film in films if group_of(film) == "whole films"]
     label_films(whole, Detector(given.finder), given.sheets)

@@ -28,19 +28,20 @@ ROUNDS = 3
 
 
 def process(*arguments):
-    """Return a command's seconds, and the peak megabytes of it and its workers together."""
-    started, peak = time.perf_counter(), 0
+    """Return a command's seconds, and the peak megabytes of it with its workers, and alone."""
+    started, peaks = time.perf_counter(), np.zeros(2)
     command = psutil.Popen(
         [KNEEGRADE, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     while command.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(one.memory_info().rss for one in (command, *command.children())))
+            sizes = [one.memory_info().rss for one in (command, *command.children())]
+            peaks = np.maximum(peaks, (sum(sizes), sizes[0]))
         with suppress(subprocess.TimeoutExpired):  # Short commands are timed finely, long cheaply.
             subprocess.Popen.wait(command, min(0.005 + (time.perf_counter() - started) / 200, 0.2))
     if command.returncode:
         raise SystemExit(f"kneegrade {arguments} failed")
-    return time.perf_counter() - started, peak / 1e6
+    return time.perf_counter() - started, *(peaks / 1e6)
 
 
 def warm(grader, source):
@@ -69,7 +70,7 @@ def throughput(folder, scratch):
             results.append(process("grade", folder, "-o", scratch / "out.csv", *options))
     print(f"baseline: {spread(1000 * np.array(reference))} ms a crop")
     for options, results in runs.items():
-        seconds, megabytes = np.array(results).T
+        seconds, megabytes, _ = np.array(results).T
         print(
             f"grade {len(files)} crops {' '.join(options)}: {spread(seconds)} s, "
             f"{1000 * median(seconds) / len(files):.1f} ms a crop, "
@@ -96,7 +97,7 @@ def single_files(data, scratch, baseline):
     print(f"the baseline for two crops: {2000 * baseline:.0f} ms")
     grader = Grader()
     for name, path in sources.items():
-        seconds, megabytes = np.array([process("grade", path) for _ in range(5)]).T
+        seconds, megabytes, _ = np.array([process("grade", path) for _ in range(5)]).T
         print(
             f"{name}: {len(grader.grade(path).knees)} knees, "
             f"warm {1000 * warm(grader, path):.0f} ms, "
@@ -113,8 +114,10 @@ def archives(data, scratch):
             (folder := scratch / f"archive-{copies}/{copy}").mkdir(parents=True)
             for at, path in enumerate(mixture):
                 os.symlink(path.resolve(), folder / str(at))
-        seconds, megabytes = process("grade", folder.parent, "-o", scratch / "out.csv")
-        print(f"{copies * len(mixture)} files: {seconds:.1f} s, {megabytes:.0f} MB")
+        seconds, megabytes, own = process("grade", folder.parent, "-o", scratch / "out.csv")
+        print(
+            f"{copies * len(mixture)} files: {seconds:.1f} s, {megabytes:.0f} MB ({own:.0f} its own)"
+        )
 
 
 if __name__ == "__main__":

@@ -54,6 +54,10 @@ def atomic(target: Path) -> Iterator[Path]:
         if target.is_file():
             shutil.copymode(target, draft)
         draft.replace(target)
+    except OSError as error:
+        if error.errno and not error.filename:  # A failed write does not say which file it was.
+            error.filename = str(target)
+        raise
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)

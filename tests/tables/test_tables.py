@@ -87,10 +87,10 @@ def test_text_never_becomes_a_formula(tmp_path):
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     def rows():
         yield {"file": "a"}
-        raise OSError("disk full")
+        raise OSError(28, "disk full")
 
     (tmp_path / "t.csv").write_text("old")
-    with pytest.raises(OSError, match="disk full"):
+    with pytest.raises(OSError, match=r"disk full.*t\.csv"):
         write_table(tmp_path / "t.csv", COLUMNS, rows())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 

@@ -37,5 +37,8 @@ Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Fixes all 
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")]
 Credit = Annotated[str, Option(metavar="TEXT", help="The data's source, to be kept in the model.")]
 Paths = Annotated[
-    list[Path], Argument(metavar="PATH...", help="DICOM, PNG, JPEG, TIFF or BMP files, or folders.")
+    list[Path],
+    Argument(
+        metavar="PATH...", readable=False, help="DICOM, PNG, JPEG, TIFF or BMP files, or folders."
+    ),
 ]

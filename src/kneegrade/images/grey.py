@@ -21,11 +21,10 @@ def to_grey(array: NDArray[Any]) -> Pixels:
             f"not {array.dtype} of shape {array.shape}",
         )
     check_shape(*array.shape[:2])
-    grey: Pixels
     if channels >= 3:
-        grey = np.asarray(cv2.cvtColor(array[..., :3].astype(np.float32), cv2.COLOR_RGB2GRAY))
-    else:
-        grey = (array[..., 0] if array.ndim == 3 else array).astype(np.float32, order="C")
+        kind = array.dtype if array.dtype in (np.uint8, np.uint16) else np.float32
+        array = np.asarray(cv2.cvtColor(array.astype(kind, copy=False), cv2.COLOR_RGB2GRAY))
+    grey = (array[..., 0] if array.ndim == 3 else array).astype(np.float32, order="C")
     darkest, brightest = grey.min(), grey.max()
     if not np.isfinite(brightest - darkest):
         raise UnreadableError("damaged", "some pixels are not finite numbers")

@@ -1,6 +1,7 @@
 """The training loop: mixed precision, weight averaging, and checkpoints that survive a kill."""
 
 import copy
+import io
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -176,8 +177,10 @@ class Trainer:
 
     def _save(self, checkpoint: Path) -> None:
         state = {name: part.state_dict() for name, part in self._parts().items()}
+        content = io.BytesIO()  # Writing to a full disk itself, torch gives no usable error.
+        torch.save({**state, "step": self._step, "history": self.history}, content)
         with atomic(checkpoint) as draft:
-            torch.save({**state, "step": self._step, "history": self.history}, draft)
+            draft.write_bytes(content.getbuffer())
 
     def _restore(self, checkpoint: Path) -> None:
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
