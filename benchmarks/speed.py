@@ -116,7 +116,7 @@ def archives(data, scratch):
                 os.symlink(path.resolve(), folder / str(at))
         seconds, megabytes, own = process("grade", folder.parent, "-o", scratch / "out.csv")
         print(
-            f"{copies * len(mixture)} files: {seconds:.1f} s, {megabytes:.0f} MB ({own:.0f} its own)"
+            f"{copies * len(mixture)} files: {seconds:.1f} s, {megabytes:.0f} MB ({own:.0f} main)"
         )
 
 
