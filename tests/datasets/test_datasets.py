@@ -47,7 +47,14 @@ def test_a_table_as_people_type_it(tmp_path):
     touch(tmp_path, "x/a.png")
     text = "File;KL;Person;Side;Split\nx\\a.png;2,0;P1;L;Training\nx/a.png;KL3;P1;Right;train"
     assert load_dataset(table(tmp_path, text)) == [
-        Case(path=tmp_path / "x/a.png", kl=kl, person="P1", side=side, split="train")
+        Case(
+            path=tmp_path / "x/a.png",
+            kl=kl,
+            person="P1",
+            side=side,
+            split="train",
+            shares_film=True,
+        )
         for kl, side in ((2, "left"), (3, "right"))
     ]
 
@@ -121,12 +128,18 @@ def test_a_reference_is_matched_to_its_own_knee():
     def knee(side, source):
         return Knee(place=place(side, source), crop=np.eye(2))
 
+    def match(side, found, **more):
+        return match_knee(Case(path=Path(), kl=0, side=side, **more), found)
+
     right, replaced = knee("right", "position"), Refusal("replaced", "", place("left", "position"))
-    assert match_knee("right", [right, replaced]) is right
-    assert match_knee("left", [right, replaced]) is replaced
-    assert match_knee("unknown", [right, replaced]).reason == "side_needed"
-    assert match_knee("left", [knee("right", "dicom")]).reason == "side_not_found"
-    assert isinstance(match_knee("left", [knee("right", "anatomy")]), Knee)
+    assert match("right", [right, replaced]) is right
+    assert match("left", [right, replaced]) is replaced
+    assert match("unknown", [right, replaced]).reason == "side_needed"
+    assert match("left", [knee("right", "dicom")]).reason == "side_not_found"
+    assert isinstance(match("left", [knee("right", "anatomy")]), Knee)
+    # Only one of a film's two listed knees was found: it must not stand in for the other.
+    assert match("left", [knee("right", "anatomy")], shares_film=True).reason == "side_not_found"
+    assert isinstance(match("right", [knee("right", "anatomy")], shares_film=True), Knee)
 
 
 @pytest.mark.parametrize(

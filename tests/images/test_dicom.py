@@ -64,6 +64,18 @@ def test_compressed_colour_reads_as_grey(command, tmp_path):
     assert_shows(path, colour @ (0.299, 0.587, 0.114), 0.03)
 
 
+def test_a_palette_reads_as_grey():
+    film = dicom(texture(8), PhotometricInterpretation="PALETTE COLOR")
+    for colour in ("Red", "Green", "Blue"):
+        film.add_new(f"{colour}PaletteColorLookupTableDescriptor", "US", [256, 0, 16])
+        film.add_new(
+            f"{colour}PaletteColorLookupTableData",
+            "OW",
+            (np.arange(256, dtype="<u2") ** 2).tobytes(),
+        )
+    assert_shows(film, texture(8).astype(float) ** 2)
+
+
 def test_an_rgb_secondary_capture_reads_as_grey():
     assert_shows(dicom_bytes(np.dstack([texture(8)] * 3)), texture(8))
 

@@ -32,6 +32,7 @@ class Case:
     person: str = ""
     side: Side = "unknown"
     split: Split | None = None
+    shares_film: bool = False  # Another case is about another knee in the same file.
 
     def with_named_side(self) -> "Case":
         """Take a side that is not stated from an OAI name, such as `9001695L`."""

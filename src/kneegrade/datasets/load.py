@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -92,7 +93,8 @@ def _from_table(path: Path) -> list[Case]:
         if (earlier := first_row.setdefault((case.path, case.side), number)) != number:
             raise DatasetError(f"{where}: {row['file']} is already listed in row {earlier}.")
         cases.append(case)
-    return cases
+    listed = Counter(case.path for case in cases)
+    return [replace(case, shares_film=listed[case.path] > 1) for case in cases]
 
 
 def locate(name: str, folder: Path) -> Path:

@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from kneegrade.types import GradedKnee, Knee, Place, Refusal, Side
+from kneegrade.datasets.cases import Case
+from kneegrade.types import GradedKnee, Knee, Place, Refusal
 
 AnyKnee = TypeVar("AnyKnee", Knee, GradedKnee)
 
 
-def match_knee(side: Side, found: Sequence[AnyKnee | Refusal]) -> AnyKnee | Refusal:
-    """Return the knee on that side, or why there is none to use."""
+def match_knee(case: Case, found: Sequence[AnyKnee | Refusal]) -> AnyKnee | Refusal:
+    """Return the case's knee among those found on its film, or why there is none to use."""
+    side = case.side
     if len(found) == 1:
         place = _place(found[0])
-        # Anatomy is not held against the table, since the picture may have been mirrored.
-        if not place or place.side_source != "dicom" or side in ("unknown", place.side):
+        # Datasets often mirror one side, so anatomy alone is not held against a lone case.
+        if not place or not (case.shares_film or place.side_source == "dicom"):
             return found[0]
-    elif side == "unknown":
-        return Refusal("side_needed", f"it shows {len(found)} knees, and no side is given")
+        if side == "unknown" and not case.shares_film:
+            return found[0]
+    if side == "unknown":
+        return Refusal("side_needed", "the film has several knees, and no side is given")
     on_side = [one for one in found if (place := _place(one)) and place.side == side]
     if len(on_side) != 1:
         return Refusal("side_not_found", f"it shows {len(on_side)} {side} knees")

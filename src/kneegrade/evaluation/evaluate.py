@@ -113,7 +113,7 @@ def _judge(case: Case, outcome: Outcome) -> Judged:
     found: list[GradedKnee | Refusal] = [*outcome.knees, *outcome.refusals]
     return Judged(
         case=case,
-        result=match_knee(case.side, found),
+        result=match_knee(case, found),
         person=case.person_key(outcome.identity.person),
         digest=outcome.digest,
     )

@@ -64,7 +64,7 @@ def cache_crops(
             failures.append(str(error))
             continue
         person = _person(case, film, one_file_per_person=one_file_per_person)
-        knee = match_knee(case.side, finder.find(film))
+        knee = match_knee(case, finder.find(film))
         if isinstance(knee, Refusal):
             refused[knee.reason] += 1
             progress.say(f"Left out {str(case.path)!r}: {knee.detail}.")

@@ -25,11 +25,12 @@ from kneegrade.types import Pixels
 CHECKPOINT_SECONDS = 60.0
 _PREDICTION_BATCH = 32
 
+Example = Callable[[int, Generator], tuple[Pixels, Any]]
 Predict = Callable[[Sequence[Pixels]], Pixels]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(Dataset[tuple[Pixels, Any]]):
+class Task:
     """What is to be learned.
 
     Attributes:
@@ -40,9 +41,16 @@ class Task(Dataset[tuple[Pixels, Any]]):
     """
 
     size: int
-    example: Callable[[int, Generator], tuple[Pixels, Any]]
+    example: Example
     loss: Callable[[Tensor, Tensor], Tensor]
     validate: Callable[[Predict], dict[str, float]]
+
+
+@dataclass(frozen=True)
+class _Examples(Dataset[tuple[Pixels, Any]]):
+    """The one part of a task that goes to loader processes."""
+
+    example: Example
 
     def __getitem__(self, key: tuple[int, int, int]) -> tuple[Pixels, Any]:
         # Seeded by (seed, epoch, index), so neither workers nor a resume change an example.
@@ -116,7 +124,9 @@ class Trainer:
     def _load(self, batches: list[Any]) -> Iterator[tuple[Tensor, Tensor]]:
         # On a CPU the network needs every core; beside a GPU they are free to augment.
         workers = min(usable_cores() - 1, 12) if self._device.type == "cuda" else 0
-        return iter(DataLoader(self._task, batch_sampler=batches, num_workers=workers))
+        return iter(
+            DataLoader(_Examples(self._task.example), batch_sampler=batches, num_workers=workers)
+        )
 
     def _learn(self, pictures: Tensor, targets: Tensor) -> None:
         torch.manual_seed(self._seed * 1_000_003 + self._step)  # Dropout, the same after a resume.
