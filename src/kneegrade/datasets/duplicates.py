@@ -1,6 +1,6 @@
 """Find one picture under two names, also when re-saved, resized, mirrored or inverted."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,12 +11,6 @@ _THUMBNAIL = Preprocessing(width=48, height=32, joint_line=0.5, contrast_scale=0
 # Two OAI knees reach 0.80 at most; a copy saved at JPEG quality 60 keeps 0.95.
 _SAME_PICTURE = 0.92
 _BLOCK = 512
-
-
-def equal_pairs(keys: Sequence[Hashable]) -> list[tuple[int, int]]:
-    """Pair the position of each key with that of its first occurrence, which may be itself."""
-    first: dict[Hashable, int] = {}
-    return [(first.setdefault(key, at), at) for at, key in enumerate(keys)]
 
 
 def signature(pixels: Pixels) -> Pixels:

@@ -7,7 +7,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from kneegrade.datasets.cases import Case, Split
-from kneegrade.datasets.duplicates import equal_pairs
 from kneegrade.errors import DatasetError
 from kneegrade.stats.splits import person_folds
 
@@ -25,7 +24,8 @@ def assign_splits(
         seed: Picks the people to hold out.
     """
     splits: list[Split] = [case.split or "train" for case in cases]
-    same_person = equal_pairs([case.person for case in cases])
+    first_case: dict[str, int] = {}
+    same_person = [(first_case.setdefault(case.person, at), at) for at, case in enumerate(cases)]
     for links, what in ((same_person, "one person"), (duplicates, "the same picture")):
         if leaks := [(a, b) for a, b in links if splits[a] != splits[b]]:
             a, b = leaks[0]

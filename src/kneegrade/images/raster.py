@@ -31,8 +31,8 @@ def decode_raster(data: bytes) -> NDArray[Any]:
     deep_colour = image.mode in ("RGB", "RGBA") and ";16" in str(image.tile[0].args)
     image.load()
     if deep_colour:  # Pillow keeps only the upper 8 bits of these.
-        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB
-        return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), flags))
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+        return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), flags))[..., ::-1]
     ImageOps.exif_transpose(image, in_place=True)
     return np.asarray(image if image.mode in _DIRECT_MODES else image.convert("RGBA"))
 

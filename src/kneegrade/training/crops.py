@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kneegrade.anatomy.finder import AnyFinder
 from kneegrade.datasets import Case
-from kneegrade.datasets.duplicates import equal_pairs, same_pictures, signature
+from kneegrade.datasets.duplicates import same_pictures, signature
 from kneegrade.datasets.matching import match_knee
 from kneegrade.errors import DatasetError, FilmError
 from kneegrade.grading.preprocess import Preprocessing
@@ -54,7 +54,7 @@ def cache_crops(
 ) -> Crops:
     """Read every case. Test pictures are only compared with the others, and not kept."""
     kept: list[Case] = []
-    digests, signatures, failures = [], [], []
+    digests, of_films, of_crops, failures = [], [], [], []
     refused: Counter[str] = Counter()
     may_validate = {"val"} if any(case.split == "val" for case in cases) else {"train", None}
     for case in progress.track(cases, "Reading", len(cases)):
@@ -75,14 +75,16 @@ def cache_crops(
             np.save(folder / f"{len(kept)}.band.npy", preprocessing(knee.crop))
         kept.append(replace(case, person=person))
         digests.append(picture_digest(film.pixels))
-        signatures.append(signature(knee.crop))
+        of_films.append(signature(film.pixels))
+        of_crops.append(signature(knee.crop))
     if failures:
         listed = "\n".join(failures[:_FAILURES_SHOWN])
         raise DatasetError(f"Files that cannot be trained on: {len(failures)}.\n{listed}")
     if not kept:
         raise DatasetError("No file shows a knee that can be trained on.")
-    # Two knees of one film are one person's, whatever the labels say.
-    duplicates = [*same_pictures(signatures), *equal_pairs(digests)]
+    # Films catch copies that were cut a little differently, and the two knees of one film.
+    # Crops catch one knee in two framings.
+    duplicates = sorted({*same_pictures(of_films), *same_pictures(of_crops)})
     return Crops(folder=folder, cases=kept, digests=digests, duplicates=duplicates, refused=refused)
 
 
