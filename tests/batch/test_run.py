@@ -90,7 +90,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(archive, faults, tmp
             cluster.callback(os.killpg, process.pid, signal.SIGKILL)
             return process
 
-        dask("scheduler", "--port", str(port))
+        scheduler = dask("scheduler", "--port", str(port))
+        wait_until(lambda: any(one.laddr.port == port for one in scheduler.net_connections()))
         doomed = dask("worker", address, "--nthreads", "1", "--no-nanny")
         client = start("grade", archive, "-o", output, "--scheduler", address)
         cluster.callback(client.kill)
