@@ -141,7 +141,7 @@ def test_the_export_computes_what_torch_does_and_a_wrong_one_is_caught(monkeypat
     bands = list(pictures[:, 0].numpy())
     assert expected.std(axis=0).mean() > 0.1
     exported = Network(export.export_onnx(network, bands[:1], half=True))
-    np.testing.assert_allclose(exported(bands), expected, atol=0.02)
+    np.testing.assert_allclose(list(map(exported, bands)), expected, atol=0.02)
     monkeypatch.setattr(export, "Network", lambda content: lambda one: exported(one) + 0.1)
     with pytest.raises(ModelError, match="differ from torch"):
         export.export_onnx(network, bands[:1])

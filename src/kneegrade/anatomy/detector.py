@@ -87,10 +87,7 @@ class Detector:
         return sighting if sighting.score >= self.thresholds.frontal else None
 
     def _look(self, pixels: Pixels, grid: Frame, shape: tuple[int, int]) -> Pixels:
-        output: Pixels = self._network([maps.network_input(*maps.take_view(pixels, grid, shape))])[
-            0
-        ]
-        return output
+        return self._network(maps.network_input(*maps.take_view(pixels, grid, shape)))
 
     def _sightings(self, output: Pixels, grid: Frame) -> list[Sighting]:
         return maps.read_sightings(output, grid, least_score=self.thresholds.candidate)

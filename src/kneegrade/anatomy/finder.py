@@ -26,9 +26,8 @@ class CropsAsGiven:
 
     def find(self, film: Radiograph) -> list[Knee | Refusal]:
         """Return the whole picture as one knee."""
-        place = Place(box=_whole(film.pixels))
         (call,) = tell_sides([None], film.identity)
-        place = replace(place, side=call.side, side_source=call.source)
+        place = Place(box=_whole(film.pixels), side=call.side, side_source=call.source)
         if film.pixels.shape[1] < LEAST_JOINT_PIXELS:
             return [_too_small(film.pixels.shape[1], place)]
         return [Knee(place=place, crop=_square_pixels(film)[0])]

@@ -9,7 +9,7 @@ from itertools import islice
 from queue import SimpleQueue
 
 from kneegrade.batch.isolation import Job, Outcome, grade_file
-from kneegrade.bundles.network import usable_cores
+from kneegrade.bundles.network import threads_each, usable_cores
 from kneegrade.errors import KneegradeError, require_extra
 
 _MOST_DEFAULT_WORKERS = 8
@@ -27,7 +27,7 @@ def grade_files(
     else:
         workers = min(workers or min(usable_cores(), _MOST_DEFAULT_WORKERS), len(files))
         pool = _local(workers)
-        job = replace(job, threads=min(max(usable_cores() // workers, 1), 4))
+        job = replace(job, threads=threads_each(workers))
     finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
     running: dict[Future[Outcome], str] = {}
     waiting = iter(files)

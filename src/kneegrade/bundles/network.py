@@ -1,7 +1,6 @@
 """Run an ONNX network."""
 
 import os
-from collections.abc import Sequence
 
 import numpy as np
 import onnxruntime
@@ -11,6 +10,7 @@ from kneegrade.types import Pixels
 
 _PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
 _ERRORS_ONLY = 3
+_MOST_THREADS = 4
 
 
 def usable_cores() -> int:
@@ -20,13 +20,18 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def threads_each(processes: int) -> int:
+    """How many threads a network gets when this many processes share the cores."""
+    return min(max(usable_cores() // processes, 1), _MOST_THREADS)
+
+
 class Network:
     """A network with one grey picture as its input. Threads may share it."""
 
     def __init__(self, content: bytes, *, threads: int | None = None) -> None:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or min(usable_cores(), 4)
+        options.intra_op_num_threads = threads or threads_each(1)
         options.log_severity_level = _ERRORS_ONLY
         # Idle threads would otherwise spin, and take the cores from decoding and other networks.
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -37,11 +42,9 @@ class Network:
             raise ModelError(f"ONNX Runtime cannot load the network: {error}") from error
         self._input = self._session.get_inputs()[0].name
 
-    def __call__(self, pictures: Sequence[Pixels]) -> Pixels:
-        """Return the first output for each picture.
+    def __call__(self, picture: Pixels) -> Pixels:
+        """Return the first output.
 
-        They go one at a time: on a CPU that is as fast as a batch, and no result can depend on
-        its neighbours.
+        There are no batches, so no result can depend on its neighbours.
         """
-        run = self._session.run
-        return np.stack([run(None, {self._input: one[None, None]})[0][0] for one in pictures])
+        return np.asarray(self._session.run(None, {self._input: picture[None, None]})[0][0])

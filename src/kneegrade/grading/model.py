@@ -30,8 +30,8 @@ class GradingModel:
 
     def grade(self, crop: Pixels) -> Grade:
         """Grade one crop."""
-        scores = self._network([self._settings.preprocessing(crop)])
-        return self._settings.calibration.grade(scores)[0]
+        scores = self._network(self._settings.preprocessing(crop))
+        return self._settings.calibration.grade(scores[None])[0]
 
 
 def open_grading_bundle(folder: ModelFolder) -> Bundle:

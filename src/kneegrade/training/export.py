@@ -46,7 +46,7 @@ def export_onnx(network: nn.Module, pictures: Sequence[Pixels], *, half: bool = 
     content: bytes = model.SerializeToString()
     exported = Network(content)
     with torch.inference_mode():
-        gaps = [exported([one[0, 0].numpy()]) - network(one).numpy() for one in inputs]
+        gaps = [exported(one[0, 0].numpy()) - network(one)[0].numpy() for one in inputs]
     gap = np.max([np.abs(one).max() for one in gaps])
     if not gap <= _TOLERANCE:
         raise ModelError(f"The exported network's scores differ from torch's by {gap:.3g}.")

@@ -79,7 +79,8 @@ def train(
             "recipe": recipe.model_dump(),
             "epochs": trainer.history,
         }
-        _write_calibrated(output, content, Network(content)(bands), data, training)
+        scores = np.stack(list(map(Network(content), bands)))
+        _write_calibrated(output, content, scores, data, training)
 
 
 @dataclass(frozen=True)

@@ -119,8 +119,10 @@ def _cropped(scene: Scene, joint: Frame, rng: Generator) -> tuple[Scene, Frame]:
     centre = np.clip((joint.x, joint.y), 0, (columns - 1, rows - 1))
     left, top = centre - joint.width * reach[:2]
     right, bottom = centre + joint.width * reach[2:]
-    corner = Frame(-max(int(left), 0), -max(int(top), 0), 1)
-    return scene.part(left, top, right, bottom), corner.place(joint)
+    part, at = scene.part(left, top, right, bottom), [m.joint for m in scene.marks].index(joint)
+    moved = part.marks[at].joint
+    assert moved
+    return part, moved
 
 
 def _close_grid(joint: Frame, rng: Generator) -> Frame:
