@@ -87,6 +87,18 @@ def test_a_turned_film_grades_as_an_upright_one(quarters, grader):
     assert ((box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2) == pytest.approx((x, y), abs=15)
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("quarters", range(4))
+def test_patient_orientation_reveals_a_mirror_image_at_any_turn(quarters, mirrored, grader):
+    def shown(picture):
+        return np.rot90(picture[:, ::-1] if mirrored else picture, quarters).copy()
+
+    compass = shown(np.array([[" ", "H", " "], ["R", " ", "L"], [" ", "F", " "]]))
+    film = dicom(shown(bilateral()), PatientOrientation=[str(compass[1, 2]), str(compass[2, 1])])
+    healthy = min(grader.grade(film).knees, key=lambda knee: knee.p_oa)
+    assert healthy.side == "right"
+
+
 def test_a_two_knee_strip(grader):
     assert [knee.side for knee in grader.grade(bilateral()[370:560]).knees] == ["right", "left"]
 

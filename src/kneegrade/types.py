@@ -23,7 +23,7 @@ class Identity:
     sop_uid: str = ""
     view: str = ""
     side: Side = "unknown"
-    mirrored: bool = False  # The header says that the patient's right is on the picture's right.
+    mirrored: bool = False  # By the header: once upright, the patient's right is on the right.
     # Kept out of repr, and so out of logs and tracebacks.
     person: str = field(default="", repr=False)
     accession: str = field(default="", repr=False)

@@ -1,7 +1,6 @@
 """From a film to the knees that can be graded, and the reasons why others cannot."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -52,9 +51,8 @@ class Finder:
         sightings = detection.sightings
         ready = len(sightings) == 1 and _is_ready_crop(pixels, sightings[0].joint)
         fibulae = [self._fibula_right(sighting) for sighting in sightings]
-        identity = film.identity if to_film.angle == 0 else replace(film.identity, mirrored=False)
         found: list[Knee | Refusal] = []
-        for sighting, call in zip(sightings, tell_sides(fibulae, identity), strict=True):
+        for sighting, call in zip(sightings, tell_sides(fibulae, film.identity), strict=True):
             joint = to_film.place(sighting.joint)
             box = _whole(square) if ready else geometry.crop_box(joint)
             place = Place(

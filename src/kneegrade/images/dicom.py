@@ -17,6 +17,8 @@ from kneegrade.types import Identity, Radiograph, Side, Spacing
 
 _OTHER_MODALITIES = {"CT", "MR", "US", "PT", "NM", "MG", "XC", "ES", "SM", "OP", "SEG", "DOC"}
 _SIDES: dict[str, Side] = {"L": "left", "LEFT": "left", "R": "right", "RIGHT": "right"}
+# Where rows and columns run in the four turns of a mirror image; facing the patient is L, F.
+_MIRRORED = {"RF", "LH", "FL", "HR"}
 _META_START = 144  # The preamble, the mark, and the element that holds the meta group's length.
 
 
@@ -64,12 +66,13 @@ def _check_is_one_radiograph(dataset: Dataset) -> None:
 def _identity(dataset: Dataset) -> Identity:
     laterality = _text(dataset, "ImageLaterality") or _text(dataset, "Laterality")
     date = re.fullmatch(r"(\d{4})\D?(\d\d)\D?(\d\d)", _text(dataset, "StudyDate"))
+    orientation = "".join(value[:1] for value in dataset.get("PatientOrientation") or ())
     return Identity(
         study_uid=_text(dataset, "StudyInstanceUID"),
         sop_uid=_text(dataset, "SOPInstanceUID"),
         view=_text(dataset, "ViewPosition").upper(),
         side=_SIDES.get(laterality.upper(), "unknown"),
-        mirrored=str((dataset.get("PatientOrientation") or [""])[0]).startswith("R"),
+        mirrored=orientation in _MIRRORED,
         person=_text(dataset, "PatientID"),
         accession=_text(dataset, "AccessionNumber"),
         study_date="-".join(date.groups()) if date else "",
