@@ -6,9 +6,16 @@ import pytest
 from kneegrade.anatomy import maps
 from kneegrade.anatomy.geometry import Frame
 from kneegrade.datasets.joints import Mark
+from kneegrade.errors import UsageError
 from kneegrade.training.finder.examples import ExampleMaker, StoredScene
 from kneegrade.training.finder.recipe import load_finder_recipe
 from kneegrade.training.finder.scenes import Scene
+
+
+def test_a_threshold_that_would_never_end_the_search_is_refused(tmp_path):
+    (tmp_path / "r.toml").write_text("thresholds.candidate = 0")
+    with pytest.raises(UsageError, match=r"thresholds\.candidate"):
+        load_finder_recipe(str(tmp_path / "r.toml"))
 
 
 def test_targets_follow_the_picture_through_every_change_of_view(tmp_path):

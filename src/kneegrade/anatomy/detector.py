@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from kneegrade.anatomy import maps
 from kneegrade.anatomy.geometry import Frame
 from kneegrade.anatomy.maps import Channel, Sighting
@@ -27,7 +29,7 @@ _SETTLED = 0.1
 class Thresholds(Settings):
     """The `settings` of a finder's manifest: the least score for each decision."""
 
-    candidate: float
+    candidate: float = Field(gt=0)  # At 0 the search for peaks would never end.
     frontal: float
     lateral: float
     replaced: float
