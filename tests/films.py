@@ -6,6 +6,7 @@ import subprocess
 from io import BytesIO
 from pathlib import Path
 
+import cv2
 import imagecodecs
 import numpy as np
 import pydicom
@@ -104,3 +105,12 @@ def through_dcmtk(command, content, folder):
     (folder / "in.dcm").write_bytes(content)
     subprocess.run([*command, folder / "in.dcm", folder / "out.dcm"], check=True)
     return folder / "out.dcm"
+
+
+def phantom(kl, rng):
+    """A textured bone whose dark gap is narrow at a high grade."""
+    picture = 0.6 + 0.1 * cv2.resize(rng.normal(size=(24, 24)), (128, 128))
+    half_gap = 19 - 4 * kl
+    picture[64 - half_gap : 64 + half_gap] -= 0.45
+    picture[:, :13] = picture[:, -13:] = 0.1
+    return (255 * picture.clip(0, 1)).astype(np.uint8)

@@ -36,8 +36,10 @@ class Grader:
         self._finder = open_finder(finder, crops=crops, threads=threads)
         self.id = pipeline_id(model, finder=finder, crops=crops)
 
-    def grade(self, source: Source) -> FilmResult:
+    def grade(self, source: Source, *, explain: bool = False) -> FilmResult:
         """Grade each knee in a path, a file's bytes, a pydicom Dataset or an array.
+
+        With `explain`, each knee also has its crop and heat map.
 
         Raises:
             UnreadableError: The input is missing, damaged, blank or too large.
@@ -49,15 +51,15 @@ class Grader:
         found = self._finder.find(film)
         return FilmResult(
             model=self.id,
-            knees=tuple(self._graded(knee) for knee in found if isinstance(knee, Knee)),
+            knees=tuple(self._graded(knee, explain) for knee in found if isinstance(knee, Knee)),
             refusals=tuple(refusal for refusal in found if isinstance(refusal, Refusal)),
             identity=film.identity,
             spacing=film.spacing,
             digest=picture_digest(film.pixels),
         )
 
-    def _graded(self, knee: Knee) -> GradedKnee:
-        return GradedKnee(**vars(knee.place), **vars(self._model.grade(knee.crop)))
+    def _graded(self, knee: Knee, explain: bool) -> GradedKnee:
+        return GradedKnee(**vars(knee.place), **vars(self._model.grade(knee.crop, explain=explain)))
 
 
 def pipeline_id(model: ModelFolder, *, finder: ModelFolder, crops: bool) -> str:

@@ -82,6 +82,29 @@ class Knee:
     crop: Pixels = field(repr=False)
 
 
+class SimilarCase(NamedTuple):
+    """A training knee, its reader's grade, and how far away its scaled features lie."""
+
+    file: str
+    kl: int
+    distance: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Explanation:
+    """What was graded, and maps of the same size from 0 to 1, where the network has them.
+
+    Attributes:
+        heat: Where the evidence for the given grade lies; `heat_source` says whose.
+        attention: The weights of the attended pooling.
+    """
+
+    crop: Pixels
+    heat: Pixels | None
+    attention: Pixels | None
+    heat_source: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Grade:
     """A Kellgren-Lawrence grade and how sure it is.
@@ -90,12 +113,16 @@ class Grade:
         kl: The most probable grade.
         probabilities: Calibrated probabilities of KL 0 to 4.
         kl_low: With `kl_high`, a range meant to hold the reader's grade for 90% of knees.
+        similar: The nearest training knees, from a model that was asked to keep its cases.
+        explanation: Pictures, when they were asked for.
     """
 
     kl: int
     probabilities: tuple[float, ...]
     kl_low: int
     kl_high: int
+    similar: tuple[SimilarCase, ...] = ()
+    explanation: Explanation | None = field(default=None, repr=False, compare=False)
 
     @property
     def p_oa(self) -> float:

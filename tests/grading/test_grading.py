@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 
 from kneegrade.evaluation.calibrate import fit_calibration
 from kneegrade.grading.calibration import Calibration, softmax
-from kneegrade.grading.preprocess import Preprocessing
+from kneegrade.grading.preprocess import Band
 
-PREPARE = Preprocessing(width=288, height=144, joint_line=0.56, contrast_scale=0.08)
+PREPARE = Band(width=288, height=144, joint_line=0.56, contrast_scale=0.08)
 
 
 def simulated_knees(count, seed):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 import torch
 from commands import run, start, wait_until
-from films import BILATERAL, CROP, saved
+from films import BILATERAL, CROP, phantom, saved
+from recipes import recipe_with, write_phantoms
 
 from kneegrade import Grader
 from kneegrade.anatomy.finder import CropsAsGiven
@@ -26,26 +27,10 @@ schedule = {epochs = 12, batch_size = 16, learning_rate = 5e-3, average_epochs =
 """
 
 
-def phantom(kl, rng):
-    """A textured bone whose dark gap is narrow at a high grade."""
-    picture = 0.6 + 0.1 * cv2.resize(rng.normal(size=(24, 24)), (128, 128))
-    half_gap = 19 - 4 * kl
-    picture[64 - half_gap : 64 + half_gap] -= 0.45
-    picture[:, :13] = picture[:, -13:] = 0.1
-    return (255 * picture.clip(0, 1)).astype(np.uint8)
-
-
 @pytest.fixture
 def dataset(tmp_path):
-    rng = np.random.default_rng(0)
-    for at in range(96):
-        kl = 4 * (at // 2 % 2)
-        (folder := tmp_path / f"data/{kl}").mkdir(parents=True, exist_ok=True)
-        (folder / f"{9000000 + at // 2}{'LR'[at % 2]}.png").write_bytes(
-            saved(phantom(kl, rng), "PNG")
-        )
     (tmp_path / "recipe.toml").write_text(RECIPE)
-    return tmp_path / "data"
+    return write_phantoms(tmp_path / "data", (0, 4), 96)
 
 
 def fit(dataset, name, **options):
@@ -129,15 +114,13 @@ def test_a_bad_recipe_names_the_key(text, cause, tmp_path):
 
 
 def test_the_export_computes_what_torch_does_and_a_wrong_one_is_caught(monkeypatch):
-    torch.manual_seed(0)
-    changes = {"backbone": "test_efficientnet", "pretrained": False}
-    network = GradingNetwork(load_recipe("default").network.model_copy(update=changes))
-    torch.nn.init.normal_(network.backbone.get_classifier().weight, std=0.3)
+    network = GradingNetwork(recipe_with("default", backbone="test_efficientnet"), seed=0)
+    torch.nn.init.normal_(network.learner.head.layers[-1].weight, std=0.3)
     pictures = torch.randn(6, 1, 48, 64) * torch.linspace(0.5, 3, 6)[:, None, None, None]
     with torch.no_grad():
         for _ in range(40):  # Settles the batch norms.
-            network(pictures)
-        expected = network.eval()(pictures).numpy()
+            network.learner.train()(pictures)
+        expected = np.concatenate([network.eval()(one[None])["scores"] for one in pictures])
     bands = list(pictures[:, 0].numpy())
     assert expected.std(axis=0).mean() > 0.1
     exported = Network(export.export_onnx(network, bands[:1], half=True))

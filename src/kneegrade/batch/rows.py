@@ -23,6 +23,7 @@ _COLUMNS: Columns = {
     **dict.fromkeys(("spacing_source", "view", "study_uid", "sop_uid", "model"), str),
     "tilt": float,
     "repeat_of": str,
+    "similar": str,
 }
 _ID_COLUMNS: Columns = dict.fromkeys(("person", "accession", "study_date"), str)
 _DECIMALS = 4
@@ -65,7 +66,9 @@ def grade_cells(grade: Grade) -> Row:
 
 
 def _graded(knee: GradedKnee) -> Row:
-    return {"status": "graded", "detail": knee.note, **_place(knee), **grade_cells(knee)}
+    similar = "; ".join(f"{case.file} (KL {case.kl})" for case in knee.similar)
+    notes = {"detail": knee.note, "similar": similar}
+    return {"status": "graded", **notes, **_place(knee), **grade_cells(knee)}
 
 
 def _refused(refusal: Refusal) -> Row:

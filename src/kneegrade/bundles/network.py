@@ -2,7 +2,6 @@
 
 import os
 
-import numpy as np
 import onnxruntime
 
 from kneegrade.errors import ModelError
@@ -26,7 +25,7 @@ def threads_each(processes: int) -> int:
 
 
 class Network:
-    """A network with one grey picture as its input. Threads may share it."""
+    """A network whose input is one grey picture, or versions of one. Threads may share it."""
 
     def __init__(self, content: bytes, *, threads: int | None = None) -> None:
         onnxruntime.disable_telemetry_events()
@@ -41,10 +40,18 @@ class Network:
         except Exception as error:  # Its errors share no narrower base.
             raise ModelError(f"ONNX Runtime cannot load the network: {error}") from error
         self._input = self._session.get_inputs()[0].name
+        self._outputs = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, picture: Pixels) -> Pixels:
-        """Return the first output.
+        """Return the output called `scores`."""
+        return self.outputs(picture)["scores"]
 
-        There are no batches, so no result can depend on its neighbours.
-        """
-        return np.asarray(self._session.run(None, {self._input: picture[None, None]})[0][0])
+    def outputs(self, picture: Pixels) -> dict[str, Pixels]:
+        """Return each output. There are no batches, so no result can depend on its neighbours."""
+        results = self._session.run(None, {self._input: as_batch(picture)})
+        return {name: result[0] for name, result in zip(self._outputs, results, strict=True)}
+
+
+def as_batch(picture: Pixels) -> Pixels:
+    """One input, with its versions as channels."""
+    return picture.reshape(1, -1, *picture.shape[-2:])

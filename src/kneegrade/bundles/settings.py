@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from kneegrade.errors import KneegradeError
 
@@ -24,3 +24,8 @@ class Settings(BaseModel):
                 for problem in failure.errors()
             )
             raise error(f"{source}: {problems}") from None
+
+
+def default_method(name: str) -> BeforeValidator:
+    """For a union of settings told apart by `method`: the one meant where none is named."""
+    return BeforeValidator(lambda one: {"method": name, **one} if isinstance(one, dict) else one)

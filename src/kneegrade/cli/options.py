@@ -42,3 +42,7 @@ Paths = Annotated[
         metavar="PATH...", readable=False, help="DICOM, PNG, JPEG, TIFF or BMP files, or folders."
     ),
 ]
+OneFilePerPerson = Annotated[
+    bool, Option("--one-file-per-person", help="State that no one has two files.")
+]
+NewFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to make.")]

@@ -18,8 +18,10 @@ def train(
     finder: options.Finder = None,
     crops: options.Crops = False,
     person_pattern: options.PersonPattern = None,
-    one_file_per_person: Annotated[
-        bool, Option("--one-file-per-person", help="State that no one has two files.")
+    one_file_per_person: options.OneFilePerPerson = False,
+    keep_cases: Annotated[
+        bool,
+        Option("--keep-cases", help="Keep the training files' paths, to name similar cases."),
     ] = False,
     credit: options.Credit = "",
 ) -> None:
@@ -41,6 +43,7 @@ def train(
         seed=seed,
         device=device,
         one_file_per_person=one_file_per_person,
+        keep_cases=keep_cases,
         credit=credit,
         progress=progress,
     )

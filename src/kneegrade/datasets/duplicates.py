@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kneegrade.grading.preprocess import Preprocessing
+from kneegrade.grading.preprocess import Band
 from kneegrade.types import Pixels
 
-_THUMBNAIL = Preprocessing(width=48, height=32, joint_line=0.5, contrast_scale=0.03)
+_THUMBNAIL = Band(width=48, height=32, joint_line=0.5, contrast_scale=0.03)
 # Two OAI knees reach 0.80 at most; a copy saved at JPEG quality 60 keeps 0.95.
 _SAME_PICTURE = 0.92
 _BLOCK = 512

@@ -26,20 +26,25 @@ def fit_calibration(scores: Pixels, reference: Integers) -> Calibration:
 
 def calibrated_loss(scores: Pixels, reference: Integers) -> float:
     """The log loss after scaling, which does not punish a network for mere overconfidence."""
+    return float(calibrated_losses(scores, reference).mean())
+
+
+def calibrated_losses(scores: Pixels, reference: Integers) -> Floats:
+    """The same for each knee."""
     return _fit_scaling(scores, reference)[2]
 
 
-def _fit_scaling(scores: Pixels, reference: Integers) -> tuple[float, Floats, float]:
+def _fit_scaling(scores: Pixels, reference: Integers) -> tuple[float, Floats, Floats]:
     rows, values = np.arange(len(reference)), scores.astype(np.float64)
 
-    def loss(parameters: Floats) -> float:
+    def losses(parameters: Floats) -> Floats:
         scaled = values / np.exp(parameters[0]) + parameters[1:]
-        return float(-log_softmax(scaled, axis=1)[rows, reference].sum())
+        return np.asarray(-log_softmax(scaled, axis=1)[rows, reference])
 
     # A standard normal prior keeps a rare or absent grade from running off to infinity.
     best = minimize(
-        lambda parameters: loss(parameters) + parameters @ parameters / 2,
+        lambda parameters: losses(parameters).sum() + parameters @ parameters / 2,
         np.zeros(1 + len(GRADES)),
         method="L-BFGS-B",
     ).x
-    return float(np.exp(best[0])), best[1:], loss(best) / len(rows)
+    return float(np.exp(best[0])), best[1:], losses(best)

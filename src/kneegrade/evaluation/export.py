@@ -28,8 +28,9 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
         names[key]: (*roc.curve(weights), roc.area(weights)) for key, roc in scores.rocs.items()
     }
     bins = {names[key]: one for key, one in scores.reliability(weights).items()}
+    matrices = {"Confusion": scores.confusion(weights)}
     for name, figure in {
-        "confusion": figures.confusion(scores.confusion(weights), [f"KL {kl}" for kl in GRADES]),
+        "confusion": figures.confusions(matrices, [f"KL {kl}" for kl in GRADES]),
         "roc": figures.roc(curves),
         "reliability": figures.reliability(bins),
     }.items():

@@ -39,21 +39,28 @@ class Scores:
         """All figures, with 95% intervals."""
         return resample_people(self._measure, people)
 
-    def _measure(self, weights: Floats) -> dict[str, float]:
-        matrix, reliability = self.confusion(weights), self.reliability(weights)
+    def discrimination(self, weights: Floats) -> dict[str, float]:
+        """The figures of agreement, overall and by grade, and the AUCs."""
+        matrix = self.confusion(weights)
         areas = {name: roc.area(weights) for name, roc in self.rocs.items()}
         defined = [areas[f"kl{kl}"] for kl in GRADES if not np.isnan(areas[f"kl{kl}"])]
         return {
             **metrics.agreement(matrix),
             "auc_macro": float(metrics.ratio(sum(defined), len(defined))),
             **{f"auc_{name}": area for name, area in areas.items()},
-            "calibration_error": reliability["grade"].error,
-            "calibration_error_oa": reliability["oa"].error,
-            "range_coverage": float(np.average(self._covered, weights=weights)),
-            "range_width": float(np.average(self._width, weights=weights)),
             **{
                 f"{name}_kl{kl}": float(rates[kl])
                 for name, rates in metrics.class_rates(matrix).items()
                 for kl in GRADES
             },
+        }
+
+    def _measure(self, weights: Floats) -> dict[str, float]:
+        reliability = self.reliability(weights)
+        return {
+            **self.discrimination(weights),
+            "calibration_error": reliability["grade"].error,
+            "calibration_error_oa": reliability["oa"].error,
+            "range_coverage": float(np.average(self._covered, weights=weights)),
+            "range_width": float(np.average(self._width, weights=weights)),
         }

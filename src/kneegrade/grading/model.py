@@ -1,15 +1,23 @@
-"""A grading model: preprocessing, a network and its calibration, from one model folder."""
+"""A grading model, from one model folder: preprocessing, network, any hybrid head, calibration."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
 
 from kneegrade.bundles import Bundle, Settings, read_bundle
+from kneegrade.bundles.arrays import unpacked
 from kneegrade.bundles.folder import SHIPPED, ModelFolder
 from kneegrade.bundles.network import Network
 from kneegrade.grading.calibration import Calibration
-from kneegrade.grading.preprocess import Preprocessing
+from kneegrade.grading.heads import Hybrid, HybridSettings, as_scores
+from kneegrade.grading.preprocess import Preprocessing, network_input
 from kneegrade.images.filters import DIGEST_BYTES
-from kneegrade.types import Grade, Pixels
+from kneegrade.types import Explanation, Grade, Pixels, SimilarCase
 
 KIND = "grading"
 NETWORK_FILE = "network.onnx"
+HEAD_FILE = "head.npz"
 SEEN_FILE = "seen.bin"
 
 
@@ -17,6 +25,7 @@ class GradingSettings(Settings):
     """The `settings` of a grading model's manifest."""
 
     preprocessing: Preprocessing
+    hybrid: HybridSettings | None = None
     calibration: Calibration
 
 
@@ -25,13 +34,50 @@ class GradingModel:
 
     def __init__(self, folder: ModelFolder = None, *, threads: int | None = None) -> None:
         self.bundle = open_grading_bundle(folder)
-        self._settings = self.bundle.settings(GradingSettings)
-        self._network = Network(self.bundle.read(NETWORK_FILE), threads=threads)
+        self.settings = self.bundle.settings(GradingSettings)
+        self.network = Network(self.bundle.read(NETWORK_FILE), threads=threads)
+        self.hybrid = None
+        if self.settings.hybrid:
+            with unpacked(self.bundle, HEAD_FILE) as parts:
+                self.hybrid = Hybrid(self.settings.hybrid, parts)
 
-    def grade(self, crop: Pixels) -> Grade:
+    def grade(self, crop: Pixels, *, explain: bool = False) -> Grade:
         """Grade one crop."""
-        scores = self._network(self._settings.preprocessing(crop))
-        return self._settings.calibration.grade(scores[None])[0]
+        outputs = self.network.outputs(network_input(self.settings.preprocessing, crop))
+        scores = outputs["scores"][None]
+        similar: tuple[SimilarCase, ...] = ()
+        if self.hybrid:
+            rows = self.hybrid.rows(outputs["features"][None])
+            scores = as_scores(self.hybrid.probabilities(rows))
+            similar = self.hybrid.similar(rows[0])
+        (grade,) = self.settings.calibration.grade(scores)
+        explanation = self._explain(crop, outputs, grade.kl) if explain else None
+        return replace(grade, similar=similar, explanation=explanation)
+
+    def _explain(self, crop: Pixels, outputs: dict[str, Pixels], kl: int) -> Explanation:
+        span = self.settings.preprocessing.span(crop)
+        heat, attention = outputs.get("heat"), outputs.get("attention")
+        return Explanation(
+            crop=crop,
+            heat=None if heat is None else over_crop(_peak_one(heat[kl]), crop, span),
+            attention=None if attention is None else over_crop(attention, crop, span),
+            heat_source=f"Grad-CAM for KL {kl}"
+            + (" of the neural head; a classical head gave the grade" if self.hybrid else ""),
+        )
+
+
+def over_crop(coarse: Pixels, crop: Pixels, span: tuple[float, float]) -> Pixels:
+    """Enlarge a network's map onto the rows of the crop that it saw; it is 0 elsewhere."""
+    rows, columns = crop.shape
+    top, bottom = (round(share * rows) for share in span)
+    fine = cv2.resize(coarse, (columns, bottom - top), interpolation=cv2.INTER_CUBIC).clip(0, 1)
+    placed = np.zeros_like(crop)
+    placed[max(top, 0) : bottom] = fine[max(-top, 0) : rows - top]
+    return placed
+
+
+def _peak_one(heat: Pixels) -> Pixels:
+    return heat / max(float(heat.max()), 1e-12)
 
 
 def open_grading_bundle(folder: ModelFolder) -> Bundle:

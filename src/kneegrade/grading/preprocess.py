@@ -1,14 +1,19 @@
-"""The one path from a joint crop to a network's input, for training and prediction alike."""
+"""From a joint crop to a network's input, for training and prediction alike."""
 
+from typing import Annotated, ClassVar, Literal
+
+import cv2
 import numpy as np
 from pydantic import Field
 
 from kneegrade.bundles import Settings
-from kneegrade.images.filters import level_contrast, resize
+from kneegrade.bundles.settings import default_method
+from kneegrade.grading.enhance import enhance
+from kneegrade.images.filters import fractions, level_contrast, rescale, resize
 from kneegrade.types import Pixels
 
 
-class Preprocessing(Settings):
+class Band(Settings):
     """Cuts a band around the joint line and takes exposure and polarity out of it.
 
     Attributes:
@@ -19,31 +24,81 @@ class Preprocessing(Settings):
             With 0 the band is standardised as a whole.
     """
 
+    method: Literal["band"] = "band"
     width: int = Field(ge=16, le=2048)
     height: int = Field(ge=16, le=2048)
     joint_line: float = Field(ge=0, le=1)
     contrast_scale: float = Field(ge=0, le=1)
+    versions: ClassVar[tuple[int, ...]] = (0,)
 
-    def __call__(self, crop: Pixels) -> Pixels:
-        """Return a `height` by `width` array; a crop and its negative give the same one."""
-        band = self._band(crop)
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The input's rows and columns."""
+        return self.height, self.width
+
+    def __call__(self, crop: Pixels, version: int = 0) -> Pixels:
+        """Return the input; a crop and its negative give the same one."""
+        rows, top = self._placement(crop)
+        scaled = resize(crop, width=self.width, height=rows)
+        band = scaled[np.arange(top, top + self.height).clip(0, rows - 1)]
         band = (band - band.mean()) / max(float(band.std()), 1e-6)
-        band = _bone_bright(band)
+        band = -band if _is_negative(band) else band
         radius = round(self.contrast_scale * self.width)
         return level_contrast(band, radius) if radius else band
 
-    def _band(self, crop: Pixels) -> Pixels:
+    def span(self, crop: Pixels) -> tuple[float, float]:
+        """The input's top and bottom, as shares of the crop's height."""
+        rows, top = self._placement(crop)
+        return top / rows, (top + self.height) / rows
+
+    def _placement(self, crop: Pixels) -> tuple[int, int]:
         rows = max(1, round(crop.shape[0] * self.width / crop.shape[1]))
-        scaled = resize(crop, width=self.width, height=rows)
         if rows < self.height:
-            above = (self.height - rows) // 2
-            return np.pad(scaled, ((above, self.height - rows - above), (0, 0)), mode="edge")
-        top = min(max(round(self.joint_line * rows - self.height / 2), 0), rows - self.height)
-        return scaled[top : top + self.height]
+            return rows, -((self.height - rows) // 2)
+        wanted = round(self.joint_line * rows - self.height / 2)
+        return rows, min(max(wanted, 0), rows - self.height)
 
 
-def _bone_bright(band: Pixels) -> Pixels:
+class Enhancement(Settings):
+    """The grading paper's Algorithm 1, on the whole crop.
+
+    Attributes:
+        width: The crop is first scaled to this many columns, since the filters count in pixels.
+        size: The side of the input.
+        versions: Of the five; the network's results on them are averaged.
+    """
+
+    method: Literal["enhancement"] = "enhancement"
+    width: int = Field(ge=16, le=2048)
+    size: int = Field(ge=16, le=2048)
+    versions: tuple[Annotated[int, Field(ge=0, le=4)], ...] = Field(min_length=1, max_length=5)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The input's rows and columns."""
+        return self.size, self.size
+
+    def __call__(self, crop: Pixels, version: int = 0) -> Pixels:
+        """Return one version of the input, from 0 to 1; a negative is first undone."""
+        crop = rescale(crop, self.width / crop.shape[1]).clip(0, 1)
+        if _is_negative(crop[len(crop) // 3 : len(crop) - len(crop) // 5]):
+            crop = 1 - crop
+        return fractions(enhance(cv2.convertScaleAbs(crop, alpha=255), version, size=self.size))
+
+    def span(self, crop: Pixels) -> tuple[float, float]:
+        """The input's top and bottom, as shares of the crop's height."""
+        return 0, 1
+
+
+Preprocessing = Annotated[Band | Enhancement, Field(discriminator="method"), default_method("band")]
+
+
+def network_input(preprocessing: Preprocessing, crop: Pixels) -> Pixels:
+    """All the versions that an exported network takes, stacked."""
+    return np.stack([preprocessing(crop, version) for version in preprocessing.versions])
+
+
+def _is_negative(band: Pixels) -> bool:
     # Bone fills the middle and soft tissue the sides. Tags lie about polarity; pixels do not.
     margin = max(1, band.shape[1] // 10)
-    sides = band[:, :margin].mean() + band[:, -margin:].mean()
-    return band if sides <= 0 else -band
+    return bool(band[:, :margin].mean() + band[:, -margin:].mean() > 2 * band.mean())

@@ -21,6 +21,20 @@ class Estimate(NamedTuple):
     high: float | None
 
 
+class Spread(NamedTuple):
+    """The mean of a few runs, and their standard deviation."""
+
+    mean: float
+    sd: float | None
+
+    @classmethod
+    def of(cls, values: Floats) -> "Spread":
+        """Summarise the values that are defined."""
+        known = values[~np.isnan(values)]
+        mean = float(known.mean()) if len(known) else float("nan")
+        return cls(mean, float(known.std(ddof=1)) if len(known) > 1 else None)
+
+
 def resample_people(
     measure: Callable[[Floats], dict[str, float]], people: Sequence[object], *, seed: int = 0
 ) -> dict[str, Estimate]:
@@ -39,10 +53,15 @@ def resample_people(
     }
 
 
+def resample_mean(values: Floats, people: Sequence[object]) -> Estimate:
+    """The mean of a value for each row."""
+    return resample_people(lambda weights: {"": values @ weights / weights.sum()}, people)[""]
+
+
 def _estimate(value: float, draws: Floats) -> Estimate:
     if np.isnan(value):
         return Estimate(None, None, None)
     if np.mean(~np.isnan(draws)) < _LEAST_DEFINED:
-        return Estimate(value, None, None)
+        return Estimate(float(value), None, None)
     low, high = np.nanquantile(draws, [0.025, 0.975]).tolist()
-    return Estimate(value, low, high)
+    return Estimate(float(value), low, high)

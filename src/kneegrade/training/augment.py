@@ -1,6 +1,6 @@
 """Random changes that make one site's crops look like films from anywhere."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import cv2
 import numpy as np
@@ -8,6 +8,8 @@ from numpy.random import Generator
 from pydantic import Field
 
 from kneegrade.bundles import Settings
+from kneegrade.bundles.settings import default_method
+from kneegrade.grading.preprocess import Preprocessing
 from kneegrade.images.filters import fractions
 from kneegrade.types import Pixels
 
@@ -51,18 +53,20 @@ class Degradation(Settings):
         return -prepared if rng.random() < self.negative else prepared
 
 
-class Augmentation(Degradation):
+class Reframing(Degradation):
     """Degradation, after a change of framing."""
 
+    method: Literal["reframing"] = "reframing"
     rotation_degrees: float = Field(ge=0, le=180)
     zoom: float = Field(ge=0, le=0.5)
     shift: float = Field(ge=0, le=0.5)
     mirror: Chance
     loose_framing: Chance
 
-    def __call__(self, crop: Pixels, rng: Generator) -> Pixels:
-        """Return a changed copy of a crop whose values lie between 0 and 1."""
-        return self.degrade(self._reframe(crop, rng), rng)
+    def example(self, crop: Pixels, prepare: Preprocessing, rng: Generator) -> Pixels:
+        """Change a crop, then make a network's input of it."""
+        changed = self.degrade(self._reframe(crop, rng), rng)
+        return self.misjudge_polarity(prepare(changed, rng.choice(prepare.versions)), rng)
 
     def _reframe(self, crop: Pixels, rng: Generator) -> Pixels:
         rows, columns = crop.shape
@@ -82,6 +86,40 @@ class Augmentation(Degradation):
             middle = (matrix @ (columns / 2, rows / 2, 1))[0]
             moved = moved * limb_profile(columns, middle, zoom * columns / 2, rng)
         return np.asarray(moved.clip(0, 1))
+
+
+class Affine(Settings):
+    """The grading paper's augmentation: the most of each change, either way. It never mirrors."""
+
+    method: Literal["affine"] = "affine"
+    rotation_degrees: float = Field(ge=0, le=180)
+    shift: float = Field(ge=0, le=0.5)
+    zoom: float = Field(ge=0, le=0.5)
+    shear_degrees: float = Field(ge=0, le=45)
+    brightness: float = Field(ge=0, lt=1)
+    contrast: float = Field(ge=0, lt=1)
+
+    def example(self, crop: Pixels, prepare: Preprocessing, rng: Generator) -> Pixels:
+        """Make one version of a network's input, then change it."""
+        picture = prepare(crop, rng.choice(prepare.versions))
+        size = np.array(picture.shape[::-1])
+        most = np.array([self.rotation_degrees, self.shear_degrees, self.zoom])
+        angle, shear, zoom = rng.uniform(-most, most)
+        turn = cv2.getRotationMatrix2D((0, 0), angle, 1 + zoom)[:, :2]
+        linear = turn @ [[1, np.tan(np.radians(shear))], [0, 1]]
+        middle = size / 2 + rng.uniform(-self.shift, self.shift, 2) * size
+        matrix = np.column_stack([linear, middle - linear @ size / 2])
+        moved = cv2.warpAffine(picture, matrix, size.tolist(), borderMode=cv2.BORDER_REPLICATE)
+        brightness, contrast = (
+            1 + rng.uniform(-most, most) for most in (self.brightness, self.contrast)
+        )
+        changed = brightness * (moved.mean() + contrast * (moved - moved.mean()))
+        return np.asarray(changed.clip(0, 1) if picture.min() >= 0 else changed, dtype=np.float32)
+
+
+Augmentation = Annotated[
+    Reframing | Affine, Field(discriminator="method"), default_method("reframing")
+]
 
 
 def limb_profile(columns: int, middle: float, half_width: float, rng: Generator) -> Pixels:

@@ -17,7 +17,7 @@ from kneegrade.grading.preprocess import Preprocessing
 from kneegrade.images import read_radiograph
 from kneegrade.images.filters import fractions, picture_digest, rescale
 from kneegrade.progress import Progress
-from kneegrade.types import Pixels, Radiograph, Refusal
+from kneegrade.types import Integers, Pixels, Radiograph, Refusal
 
 _LEVELS = 2**16 - 1
 _SPARE_RESOLUTION = 1.25  # Enough for zooming in.
@@ -34,13 +34,26 @@ class Crops:
     duplicates: list[tuple[int, int]]
     refused: Counter[str]
 
+    @property
+    def grades(self) -> Integers:
+        """The reference grade at each position."""
+        return np.array([case.kl for case in self.cases])
+
+    @property
+    def people(self) -> list[str]:
+        """The person at each position."""
+        return [case.person for case in self.cases]
+
     def crop(self, at: int) -> Pixels:
-        """The crop of the case at this position, for augmenting."""
+        """The crop of the case at this position."""
         return fractions(np.load(self.folder / f"{at}.npy"))
 
-    def band(self, at: int) -> Pixels:
-        """The same case exactly as `grade` would give it to the network."""
-        return np.asarray(np.load(self.folder / f"{at}.band.npy"))
+    def contents(self, splits: Sequence[str]) -> list[tuple[str, int, str, str]]:
+        """All about the data that decides a run, to tell whether one may be resumed."""
+        return [
+            (digest.hex(), case.kl, case.person, split)
+            for digest, case, split in zip(self.digests, self.cases, splits, strict=True)
+        ]
 
 
 def cache_crops(
@@ -50,13 +63,13 @@ def cache_crops(
     *,
     finder: AnyFinder,
     one_file_per_person: bool,
+    keep_test: bool = False,
     progress: Progress,
 ) -> Crops:
-    """Read every case. Test pictures are only compared with the others, and not kept."""
+    """Read every case. Without `keep_test`, test pictures are only compared with the others."""
     kept: list[Case] = []
     digests, of_films, of_crops, failures = [], [], [], []
     refused: Counter[str] = Counter()
-    may_validate = {"val"} if any(case.split == "val" for case in cases) else {"train", None}
     for case in progress.track(cases, "Reading", len(cases)):
         try:
             film = read_radiograph(case.path)
@@ -69,10 +82,8 @@ def cache_crops(
             refused[knee.reason] += 1
             progress.say(f"Left out {str(case.path)!r}: {knee.detail}.")
             continue
-        if case.split != "test":
+        if keep_test or case.split != "test":
             np.save(folder / f"{len(kept)}.npy", _compact(knee.crop, preprocessing.width))
-        if case.split in may_validate:
-            np.save(folder / f"{len(kept)}.band.npy", preprocessing(knee.crop))
         kept.append(replace(case, person=person))
         digests.append(picture_digest(film.pixels))
         of_films.append(signature(film.pixels))

@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
-from torch import nn
+from torch import Tensor, nn
 
-from kneegrade.bundles.network import Network
+from kneegrade.bundles.network import Network, as_batch
 from kneegrade.errors import ModelError
 from kneegrade.types import Pixels
 
@@ -25,7 +25,9 @@ def export_onnx(network: nn.Module, pictures: Sequence[Pixels], *, half: bool = 
     If they differ in size, the network takes any size.
     """
     network = network.cpu().eval().to(memory_format=torch.contiguous_format)
-    inputs = [torch.from_numpy(picture)[None, None] for picture in pictures]
+    inputs = [torch.from_numpy(as_batch(picture)) for picture in pictures]
+    with torch.inference_mode():
+        expected = [_named(network(one)) for one in inputs]
     any_size = len({picture.shape for picture in pictures}) > 1
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # The exporter warns about its own internals.
@@ -34,7 +36,7 @@ def export_onnx(network: nn.Module, pictures: Sequence[Pixels], *, half: bool = 
             (inputs[0],),
             dynamic_shapes=[dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)] if any_size else None,
             input_names=["picture"],
-            output_names=["scores"],
+            output_names=list(expected[0]),
             opset_version=_OPSET,
             verbose=False,
         )
@@ -45,12 +47,16 @@ def export_onnx(network: nn.Module, pictures: Sequence[Pixels], *, half: bool = 
         _halve_weights(model.graph)
     content: bytes = model.SerializeToString()
     exported = Network(content)
-    with torch.inference_mode():
-        gaps = [exported(one[0, 0].numpy()) - network(one)[0].numpy() for one in inputs]
-    gap = np.max([np.abs(one).max() for one in gaps])
+    pairs = zip(pictures, expected, strict=True)
+    gap = np.max([np.abs(exported(picture) - known["scores"]).max() for picture, known in pairs])
     if not gap <= _TOLERANCE:
         raise ModelError(f"The exported network's scores differ from torch's by {gap:.3g}.")
     return content
+
+
+def _named(outputs: Tensor | dict[str, Tensor]) -> dict[str, Pixels]:
+    named = outputs if isinstance(outputs, dict) else {"scores": outputs}
+    return {name: output[0].numpy() for name, output in named.items()}
 
 
 def _drop_source_notes(graph: onnx.GraphProto) -> None:

@@ -4,8 +4,8 @@ import copy
 import io
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +13,20 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, default_collate
 
 from kneegrade.bundles.network import usable_cores
 from kneegrade.errors import UsageError
 from kneegrade.files import atomic
 from kneegrade.progress import Progress
+from kneegrade.training.hardware import Hardware, stacked
 from kneegrade.training.recipe import Schedule
 from kneegrade.types import Pixels
 
 CHECKPOINT_SECONDS = 60.0
-_PREDICTION_BATCH = 32
 
 Example = Callable[[int, Generator], tuple[Pixels, Any]]
-Predict = Callable[[Sequence[Pixels]], Pixels]
+Predict = Callable[[Iterable[Pixels]], Pixels]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +38,14 @@ class Task:
         example: Makes one input and its target, taking all chance from the generator.
         loss: Of a batch's outputs and targets.
         validate: Figures on held-out data; the epoch with the lowest `loss` is kept.
+        trunk: A frozen network that each input passes first.
     """
 
     size: int
     example: Example
     loss: Callable[[Tensor, Tensor], Tensor]
     validate: Callable[[Predict], dict[str, float]]
+    trunk: nn.Module = field(default_factory=nn.Identity)
 
 
 @dataclass(frozen=True)
@@ -54,38 +56,27 @@ class _Examples(Dataset[tuple[Pixels, Any]]):
 
     def __getitem__(self, key: tuple[int, int, int]) -> tuple[Pixels, Any]:
         # Seeded by (seed, epoch, index), so neither workers nor a resume change an example.
-        picture, target = self.example(key[-1], np.random.default_rng(key))
-        return picture[None], target
+        return self.example(key[-1], np.random.default_rng(key))
 
 
-def choose_device(name: str) -> torch.device:
-    """Return the device for `auto`, `cpu` or `cuda`."""
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UsageError("--device cuda was asked for, but PyTorch finds no CUDA device.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def fast_precision(device: torch.device) -> torch.dtype | None:
-    """The 16-bit type that this hardware computes natively; emulation is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
-    features = torch.cpu.get_capabilities()
-    return torch.bfloat16 if features.get("avx512_bf16") or features.get("amx_bf16") else None
+def _collate(examples: list[tuple[Pixels, Any]]) -> tuple[Tensor, Tensor]:
+    inputs, targets = zip(*examples, strict=True)
+    return stacked(inputs), default_collate(list(targets))
 
 
 class Trainer:
     """Fits one network to one task."""
 
     def __init__(
-        self, network: nn.Module, task: Task, schedule: Schedule, *, seed: int, device: torch.device
+        self, network: nn.Module, task: Task, schedule: Schedule, *, seed: int, hardware: Hardware
     ) -> None:
-        self._task, self._schedule, self._seed, self._device = task, schedule, seed, device
-        self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._task, self._schedule, self._seed, self._hardware = task, schedule, seed, hardware
+        self._network = hardware.place(network)
+        self._trunk = hardware.place(task.trunk)
         self._average = copy.deepcopy(self._network).eval()
         self._best = copy.deepcopy(self._average)
-        self._precision = fast_precision(device) if schedule.mixed_precision else None
-        self._scaler = torch.GradScaler(device.type, enabled=self._precision == torch.float16)
+        underflows = hardware.precision == torch.float16
+        self._scaler = torch.GradScaler(hardware.device.type, enabled=underflows)
         weights = [p for p in network.parameters() if p.ndim > 1]
         scales = [p for p in network.parameters() if p.ndim <= 1]
         self._optimizer = torch.optim.AdamW(weights, weight_decay=schedule.weight_decay, fused=True)
@@ -102,6 +93,8 @@ class Trainer:
             progress.say(f"Resuming after step {self._step}.")
         saved_at, epochs = time.monotonic(), self._schedule.epochs
         for epoch in range(len(self.history), epochs):
+            if self._has_stalled():
+                break
             batches = self._remaining_batches(epoch)
             label = f"Epoch {epoch + 1}/{epochs}"
             for pictures, targets in progress.track(self._load(batches), label, len(batches)):
@@ -113,7 +106,12 @@ class Trainer:
             self._save(checkpoint)
             shown = ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
             progress.say(f"{label}, on validation: {shown}")
-        return self._best  # type: ignore[no-any-return]
+        return self._best
+
+    def _has_stalled(self) -> bool:
+        losses = [figures["loss"] for figures in self.history]
+        patience = self._schedule.patience
+        return bool(patience and losses and len(losses) - 1 - np.argmin(losses) >= patience)
 
     def _remaining_batches(self, epoch: int) -> list[list[tuple[int, int, int]]]:
         order = np.random.default_rng((self._seed, epoch)).permutation(self._task.size)
@@ -123,16 +121,18 @@ class Trainer:
 
     def _load(self, batches: list[Any]) -> Iterator[tuple[Tensor, Tensor]]:
         # On a CPU the network needs every core; beside a GPU they are free to augment.
-        workers = min(usable_cores() - 1, 12) if self._device.type == "cuda" else 0
+        workers = min(usable_cores() - 1, 12) if self._hardware.device.type == "cuda" else 0
+        examples = _Examples(self._task.example)
         return iter(
-            DataLoader(_Examples(self._task.example), batch_sampler=batches, num_workers=workers)
+            DataLoader(examples, batch_sampler=batches, num_workers=workers, collate_fn=_collate)
         )
 
     def _learn(self, pictures: Tensor, targets: Tensor) -> None:
         torch.manual_seed(self._seed * 1_000_003 + self._step)  # Dropout, the same after a resume.
         for group in self._optimizer.param_groups:
             group["lr"] = self._learning_rate()
-        loss = self._task.loss(self._run(self._network.train(), pictures), targets.to(self._device))
+        outputs = self._hardware.run(self._after_trunk(self._network.train()), pictures)
+        loss = self._task.loss(outputs, targets.to(outputs.device))
         if not torch.isfinite(loss):
             raise UsageError(f"The loss blew up at step {self._step}; lower the learning rate.")
         self._optimizer.zero_grad()
@@ -159,15 +159,11 @@ class Trainer:
             if averaged.is_floating_point():
                 averaged.lerp_(current[name], 1 / span)
 
-    def _run(self, network: nn.Module, pictures: Tensor) -> Tensor:
-        with torch.autocast(self._device.type, self._precision, self._precision is not None):
-            outputs: Tensor = network(pictures.to(self._device))
-        return outputs.float()
+    def _after_trunk(self, network: nn.Module) -> nn.Module:
+        return nn.Sequential(self._trunk, network)
 
-    @torch.no_grad()
-    def _predict(self, pictures: Sequence[Pixels]) -> Pixels:
-        batches = torch.from_numpy(np.stack(pictures))[:, None].split(_PREDICTION_BATCH)  # type: ignore[no-untyped-call]
-        return torch.cat([self._run(self._average, batch).cpu() for batch in batches]).numpy()
+    def _predict(self, inputs: Iterable[Pixels]) -> Pixels:
+        return self._hardware.predict(self._after_trunk(self._average), inputs)
 
     def _validate(self) -> dict[str, float]:
         figures = self._task.validate(self._predict)

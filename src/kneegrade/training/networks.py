@@ -1,54 +1,141 @@
-"""The grading network and its loss."""
+"""The grading network: a frozen trunk, the part of the backbone that learns, and a head."""
 
 import logging
+from typing import Any
 
 import timm
 import torch
+from timm.models.densenet import DenseNet
 from torch import Tensor, nn
-from torch.nn import functional
 
 from kneegrade.errors import UsageError
-from kneegrade.training.recipe import Architecture
-from kneegrade.types import GRADES
+from kneegrade.grading.preprocess import Enhancement
+from kneegrade.training.heads import Head
+from kneegrade.training.recipe import Recipe
+
+
+class Learner(nn.Module):
+    """All that is trained."""
+
+    def __init__(self, top: nn.Module, head: Head) -> None:
+        super().__init__()
+        self.top, self.head = top, head
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """A score for each grade."""
+        scores: Tensor = self.head(self.top(inputs))
+        return scores
 
 
 class GradingNetwork(nn.Module):
-    """A timm backbone with one input channel and a score for each grade."""
+    """The whole network, as it is exported: it averages over the views of one knee."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, recipe: Recipe, *, seed: int) -> None:
         super().__init__()
-        self._mirror_average = architecture.mirror_average
-        self.backbone = create_backbone(
-            architecture.backbone,
-            pretrained=architecture.pretrained,
-            num_classes=len(GRADES),
-            drop_rate=architecture.dropout,
-            drop_path_rate=architecture.stochastic_depth or None,
-        )
-        # timm's start for a head this narrow is large enough to wreck the pretrained features.
-        nn.init.zeros_(self.backbone.get_classifier().weight)  # type: ignore[operator]
+        self._mirror_average = recipe.network.mirror_average
+        # A frozen trunk is shared among seeds, so it is the same even when it is not pretrained.
+        torch.manual_seed(seed if recipe.network.unfrozen == "all" else 0)
+        maps = _Maps(recipe).eval()
+        torch.manual_seed(seed)
+        with torch.no_grad():
+            channels = maps(torch.zeros(1, 1, *recipe.preprocessing.shape)).shape[1]
+        trunk, top = _divide(maps, recipe.network.unfrozen)
+        self.trunk = trunk.requires_grad_(False).eval()
+        self.learner = Learner(top, Head(channels, recipe.network))
 
-    def forward(self, bands: Tensor) -> Tensor:
-        """Score each band; outside training, together with its mirror image."""
+    def forward(self, versions: Tensor) -> dict[str, Tensor]:
+        """The head's outputs for one knee, whose versions are the channels."""
+        views = versions.transpose(0, 1)
         # One batch, not two calls: the exporter cannot fold batch norms into shared weights.
-        views = [bands, bands.flip(3)] if self._mirror_average and not self.training else [bands]
-        scores: Tensor = self.backbone(torch.cat(views))
-        return scores.reshape(len(views), len(bands), -1).mean(0)
+        batch = torch.cat([views, views.flip(3)]) if self._mirror_average else views
+        outputs = self.learner.head.outputs(self.learner.top(self.trunk(batch)), heat=True)
+        for name in outputs.keys() & {"heat", "attention"} if self._mirror_average else ():
+            plain, mirrored = outputs[name].chunk(2)
+            outputs[name] = torch.cat([plain, mirrored.flip(-1)])
+        return {name: output.mean(0, keepdim=True) for name, output in outputs.items()}
 
 
-def create_backbone(name: str, *, pretrained: bool, **options: object) -> nn.Module:
-    """Return a timm model that takes one channel."""
+def create_backbone(name: str, *, pretrained: bool, in_chans: int = 1, **options: Any) -> Any:
+    """Return a timm model."""
     if not timm.is_model(name):
         raise UsageError(f"timm has no backbone called {name!r}.")
     logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the head that it drops.
     try:
-        return timm.create_model(name, pretrained=pretrained, in_chans=1, **options)  # type: ignore[arg-type]
+        return timm.create_model(name, pretrained=pretrained, in_chans=in_chans, **options)
     except (OSError, RuntimeError, TypeError) as error:
         raise UsageError(f"The backbone {name!r} cannot be built or fetched: {error}") from error
 
 
-def ordinal_loss(scores: Tensor, grades: Tensor, *, ordinal_weight: float) -> Tensor:
-    """Cross-entropy, plus a term that grows with how many grades away the probability lies."""
-    gap = scores.softmax(1).cumsum(1) - functional.one_hot(grades, len(GRADES)).cumsum(1)
-    distance = torch.mean(gap.square().sum(1))
-    return functional.cross_entropy(scores, grades) + ordinal_weight * distance
+def _config(name: str) -> Any:
+    try:
+        return timm.get_pretrained_cfg(name)
+    except RuntimeError:  # An unknown name or tag, which building it will report.
+        return None
+
+
+class _AsColour(nn.Module):
+    """The last step of Algorithm 1: grey to RGB, scaled as the backbone's own pictures were."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__()
+        self.mean, self.std = (
+            nn.Buffer(torch.tensor(config[key])[:, None, None]) for key in ("mean", "std")
+        )
+
+    def forward(self, grey: Tensor) -> Tensor:
+        return ((grey - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
+
+class _Maps(nn.Module):
+    """Any timm backbone, giving channels by rows by columns."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        chosen, colour = recipe.network, isinstance(recipe.preprocessing, Enhancement)
+        self._shape = recipe.preprocessing.shape
+        config = _config(chosen.backbone)
+        self.backbone = create_backbone(
+            chosen.backbone,
+            pretrained=chosen.pretrained,
+            in_chans=3 if colour else 1,
+            num_classes=0,
+            drop_path_rate=chosen.stochastic_depth or None,
+            img_size=self._shape if config and config.fixed_input_size else None,
+        )
+        self.entry = _AsColour(self.backbone.pretrained_cfg) if colour else nn.Identity()
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        maps: Tensor = self.backbone.forward_features(self.entry(pictures))
+        if maps.ndim == 3:  # A transformer's tokens.
+            patches = maps[:, getattr(self.backbone, "num_prefix_tokens", 0) :].transpose(1, 2)
+            rows = round((patches.shape[2] * self._shape[0] / self._shape[1]) ** 0.5)
+            return patches.reshape(*patches.shape[:2], rows, -1)
+        return maps if maps.shape[1] == self.backbone.num_features else maps.permute(0, 3, 1, 2)
+
+
+class _DenseLayers(nn.ModuleList):
+    """Part of a dense block."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        for layer in self:
+            maps = torch.cat([maps, layer.conv2(layer.norm2(layer.conv1(layer.norm1(maps))))], 1)
+        return maps
+
+
+def _divide(maps: _Maps, unfrozen: int | str) -> tuple[nn.Module, nn.Module]:
+    if isinstance(unfrozen, str):
+        return nn.Identity(), maps
+    if unfrozen == 0:
+        return maps, nn.Identity()
+    if not isinstance(maps.backbone, DenseNet):
+        raise UsageError(
+            'network.unfrozen counts a DenseNet\'s layers; for others give 0 or "all".'
+        )
+    *early, last_block, final_norm = maps.backbone.features
+    layers = list(last_block.children())
+    if unfrozen > len(layers):
+        raise UsageError(f"network.unfrozen is over the {len(layers)} layers of the last block.")
+    return (
+        nn.Sequential(maps.entry, *early, _DenseLayers(layers[:-unfrozen])),
+        nn.Sequential(_DenseLayers(layers[-unfrozen:]), final_norm),
+    )

@@ -2,15 +2,18 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from kneegrade.bundles import Settings
 from kneegrade.bundles.folder import KindOfSettings
 from kneegrade.errors import UsageError
+from kneegrade.grading.heads import HybridSettings
 from kneegrade.grading.preprocess import Preprocessing
 from kneegrade.training.augment import Augmentation
+
+Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Architecture(Settings):
@@ -18,8 +21,11 @@ class Architecture(Settings):
 
     backbone: str
     pretrained: bool
-    dropout: float = Field(ge=0, lt=1)
-    stochastic_depth: float = Field(ge=0, lt=1)
+    unfrozen: Annotated[int, Field(ge=0)] | Literal["all"]
+    pooling: tuple[Literal["average", "max", "attended"], ...] = Field(min_length=1)
+    dropout: Share
+    dense: tuple[tuple[Annotated[int, Field(ge=1)], Share], ...]
+    stochastic_depth: Share
     mirror_average: bool
     half_precision_file: bool
 
@@ -28,9 +34,10 @@ class Schedule(Settings):
     """The optimisation."""
 
     epochs: int = Field(ge=1)
+    patience: int = Field(default=0, ge=0)
     batch_size: int = Field(ge=2)
     learning_rate: float = Field(gt=0)
-    warm_up: float = Field(ge=0, lt=1)
+    warm_up: Share
     weight_decay: float = Field(ge=0)
     average_epochs: float = Field(ge=0)
     mixed_precision: bool
@@ -39,20 +46,33 @@ class Schedule(Settings):
 class GradingSchedule(Schedule):
     """The optimisation, with the grading loss."""
 
+    balance: Literal["none", "weights", "sampling"]
     ordinal_weight: float = Field(ge=0)
+    store_trunk: Literal["on_cpu", "always", "never"]
+    stored_views: int = Field(ge=0, le=100)
+
+
+class Classical(HybridSettings):
+    """A classical head, and how it is fitted."""
+
+    scaler: Literal["standard", "minmax"]
+    trees: int = Field(ge=1)
+    boosting_rounds: int = Field(ge=1)
+    boosting_features: Literal["sqrt", "all"]
 
 
 class Recipe(Settings):
-    """`recipes/default.toml` explains each key."""
+    """The files in `recipes` explain each key."""
 
     network: Architecture
     preprocessing: Preprocessing
     augmentation: Augmentation
     schedule: GradingSchedule
+    classical: Classical | None = None
 
 
 def load_recipe(name_or_path: str) -> Recipe:
-    """Load a built-in recipe or a TOML file; keys that it leaves out are the default's."""
+    """Load a built-in recipe or a TOML file; keys that it leaves out are its `base`'s."""
     return load_over_default(name_or_path, Path(__file__).parent / "recipes", Recipe)
 
 
@@ -64,10 +84,14 @@ def load_over_default(
     path = built_in.get(name_or_path, Path(name_or_path))
     if not path.is_file():
         raise UsageError(f"{path} is neither a TOML file nor a recipe ({', '.join(built_in)}).")
-    values = _read(built_in["default"])
-    for section, changes in _read(path).items():
+    given = _read(path)
+    base = given.pop("base", name_or_path if name_or_path in built_in else "default")
+    if str(base) not in built_in:
+        raise UsageError(f"{path}: base must be one of {', '.join(built_in)}.")
+    values = _read(built_in[base])
+    for section, changes in given.items():
         is_table = isinstance(changes, dict)
-        values[section] = values.get(section, {}) | changes if is_table else changes
+        values[section] = values.get(section, {}) | changes if is_table else changes or None
     return kind.parse(values, source=path, error=UsageError)
 
 

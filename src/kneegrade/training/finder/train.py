@@ -22,8 +22,9 @@ from kneegrade.training.finder.examples import ExampleMaker, StoredScene
 from kneegrade.training.finder.network import FinderNetwork, finder_loss
 from kneegrade.training.finder.recipe import FinderRecipe
 from kneegrade.training.finder.scenes import Scene
-from kneegrade.training.loop import Predict, Task, Trainer, choose_device
-from kneegrade.training.workspace import open_workspace
+from kneegrade.training.hardware import Hardware
+from kneegrade.training.loop import Predict, Task, Trainer
+from kneegrade.workspace import open_workspace
 
 # Stored sizes in pixels: a little more than any view shows, so that views are quick to cut.
 _JOINT_PIXELS, _FILM_PIXELS = 128, 480
@@ -48,7 +49,7 @@ def train_finder(
     The films' `val` split picks the epoch. Their `test` split, and aligned crops outside `train`,
     are never read.
     """
-    hardware = choose_device(device)
+    hardware = Hardware.choose(device, mixed_precision=recipe.schedule.mixed_precision)
     with open_workspace(output) as workspace:
         torch.manual_seed(seed)
         network = FinderNetwork(recipe.network)
@@ -68,7 +69,7 @@ def train_finder(
             loss=finder_loss,
             validate=validate,
         )
-        trainer = Trainer(network, task, recipe.schedule, seed=seed, device=hardware)
+        trainer = Trainer(network, task, recipe.schedule, seed=seed, hardware=hardware)
         best = trainer.fit(workspace.checkpoint, progress)
         counts = {
             split: {source: len(scenes) for source, scenes in sources.items()}

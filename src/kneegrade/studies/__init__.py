@@ -1,0 +1,1 @@
+"""Each paper's experiments, as one resumable command with one report."""

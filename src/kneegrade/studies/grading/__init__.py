@@ -1,0 +1,1 @@
+"""The grading paper's study."""

@@ -1,0 +1,129 @@
+"""Teach a learner to grade, and read its outputs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from kneegrade.evaluation.calibrate import calibrated_loss, calibrated_losses
+from kneegrade.progress import Progress
+from kneegrade.stats import metrics
+from kneegrade.stats.bootstrap import resample_mean
+from kneegrade.training.hardware import Hardware
+from kneegrade.training.loop import Predict, Task, Trainer
+from kneegrade.training.networks import Learner
+from kneegrade.training.recipe import Recipe
+from kneegrade.training.views import View, Views, plain_views
+from kneegrade.types import GRADES, Floats, Integers, Pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    """The grade and person at each position, and the positions that train and that validate."""
+
+    views: Views
+    grades: Integers
+    people: Sequence[str]
+    training: Sequence[int]
+    validation: Sequence[int]
+    recipe: Recipe
+    hardware: Hardware
+
+    def teach(
+        self, learner: Learner, *, seed: int, checkpoint: Path, progress: Progress
+    ) -> list[dict[str, float]]:
+        """Give `learner` the weights of its best epoch, and return each epoch's figures."""
+        schedule, taught = self.recipe.schedule, self.grades[self.training]
+        weights = class_weights(taught)
+        chances = weights[taught] / weights[taught].sum()
+        task = Task(
+            size=len(self.training),
+            example=partial(self._example, chances if schedule.balance == "sampling" else None),
+            loss=partial(
+                grading_loss,
+                weights=torch.tensor(weights).float() if schedule.balance == "weights" else None,
+                ordinal_weight=schedule.ordinal_weight,
+            ),
+            validate=self._validate,
+            trunk=self.views.trunk,
+        )
+        trainer = Trainer(learner, task, schedule, seed=seed, hardware=self.hardware)
+        learner.load_state_dict(trainer.fit(checkpoint, progress).state_dict())
+        learner.eval()
+        return trainer.history
+
+    def read(
+        self, learner: Learner, positions: Sequence[int], versions: Sequence[int]
+    ) -> tuple[Pixels, Pixels]:
+        """Scores and deep features, each averaged over the views of these versions."""
+
+        def joined(inputs: Tensor) -> Tensor:
+            outputs = learner.head.outputs(learner.top(self.views.trunk(inputs)), heat=False)
+            return torch.cat([outputs["scores"], outputs["features"]], 1)
+
+        both = self._mean(partial(self.hardware.predict, joined), positions, versions)
+        return both[:, : len(GRADES)], both[:, len(GRADES) :]
+
+    def heat(self, learner: Learner, positions: Sequence[int], version: int) -> Pixels:
+        """Each grade's Grad-CAM map of each knee."""
+
+        def maps(inputs: Tensor) -> Tensor:
+            return learner.head.outputs(learner.top(self.views.trunk(inputs)), heat=True)["heat"]
+
+        view = View(version, mirrored=False)
+        return self.hardware.predict(maps, (self.views.plain(at, view) for at in positions))
+
+    def choose_versions(self, learner: Learner) -> tuple[int, ...]:
+        """The first version alone, unless the mean of all validates better beyond chance."""
+        every, reference = self.recipe.preprocessing.versions, self.grades[self.validation]
+        if len(every) == 1:
+            return every
+        first, mean = (
+            calibrated_losses(self.read(learner, self.validation, versions)[0], reference)
+            for versions in (every[:1], every)
+        )
+        gain = resample_mean(first - mean, [self.people[at] for at in self.validation])
+        return every if (gain.low or 0) > 0 else every[:1]
+
+    def _example(self, chances: Floats | None, index: int, rng: Generator) -> tuple[Pixels, int]:
+        at = self.training[index if chances is None else rng.choice(len(chances), p=chances)]
+        return self.views.varied(at, rng), int(self.grades[at])
+
+    def _mean(
+        self, predict: Callable[..., Pixels], positions: Sequence[int], versions: Sequence[int]
+    ) -> Pixels:
+        shown = plain_views(self.recipe, versions)
+        outputs = predict(self.views.plain(at, view) for at in positions for view in shown)
+        return np.asarray(outputs.reshape(len(positions), len(shown), -1).mean(1))
+
+    def _validate(self, predict: Predict) -> dict[str, float]:
+        scores = self._mean(predict, self.validation, self.recipe.preprocessing.versions[:1])
+        reference = self.grades[self.validation]
+        matrix = metrics.confusion(reference, scores.argmax(1), len(GRADES), np.ones(len(scores)))
+        agreement = metrics.agreement(matrix)
+        return {
+            "loss": calibrated_loss(scores, reference),
+            **{name: agreement[name] for name in ("accuracy", "kappa_quadratic")},
+        }
+
+
+def class_weights(grades: Integers) -> Floats:
+    """Eq. 20 of the grading paper, over the grades that occur."""
+    counts = np.bincount(grades, minlength=len(GRADES))
+    return np.asarray((counts > 0) * len(grades) / (np.count_nonzero(counts) * counts.clip(1)))
+
+
+def grading_loss(
+    scores: Tensor, grades: Tensor, *, weights: Tensor | None, ordinal_weight: float
+) -> Tensor:
+    """Cross-entropy, plus a term that grows with how many grades away the probability lies."""
+    gap = scores.softmax(1).cumsum(1) - functional.one_hot(grades, len(GRADES)).cumsum(1)
+    each = functional.cross_entropy(scores, grades, reduction="none")
+    each = each + ordinal_weight * gap.square().sum(1)
+    return (each if weights is None else each * weights.to(each.device)[grades]).mean()

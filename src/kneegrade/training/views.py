@@ -1,0 +1,124 @@
+"""What a learner sees of each knee: pictures made afresh, or a frozen trunk's stored output."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.random import Generator
+from torch import nn
+
+from kneegrade.files import atomic
+from kneegrade.progress import Progress
+from kneegrade.training.crops import Crops
+from kneegrade.training.hardware import Hardware
+from kneegrade.training.recipe import Recipe
+from kneegrade.types import Pixels
+
+_KNEES_IN_A_FOLDER = 64
+
+
+class View(NamedTuple):
+    """A way to show a knee without augmenting it."""
+
+    version: int
+    mirrored: bool
+
+
+def plain_views(recipe: Recipe, versions: Sequence[int]) -> list[View]:
+    """The views over which a prediction is averaged."""
+    turns = (False, True) if recipe.network.mirror_average else (False,)
+    return [View(version, mirrored) for version in versions for mirrored in turns]
+
+
+class Views(Protocol):
+    """Inputs, channels first, for the knee at a position. `trunk` must yet be run on them."""
+
+    trunk: nn.Module
+
+    def plain(self, at: int, view: View) -> Pixels:
+        """An input for predicting."""
+
+    def varied(self, at: int, rng: Generator) -> Pixels:
+        """An input for training."""
+
+
+class FreshViews:
+    """Augments a picture each time that it is asked for."""
+
+    def __init__(self, crops: Crops, recipe: Recipe, trunk: nn.Module) -> None:
+        self._crops, self._recipe, self.trunk = crops, recipe, trunk
+
+    def plain(self, at: int, view: View) -> Pixels:
+        """An input for predicting."""
+        picture = self._recipe.preprocessing(self._crops.crop(at), view.version)
+        return picture[None, :, :: -1 if view.mirrored else 1]
+
+    def varied(self, at: int, rng: Generator) -> Pixels:
+        """An input for training."""
+        recipe = self._recipe
+        return recipe.augmentation.example(self._crops.crop(at), recipe.preprocessing, rng)[None]
+
+
+class StoredViews:
+    """The trunk's output for each plain view, and for a few fixed augmentations."""
+
+    def __init__(self, folder: Path, plain: Sequence[View]) -> None:
+        self._folder, self._plain = folder, plain
+        self.trunk: nn.Module = nn.Identity()
+
+    def plain(self, at: int, view: View) -> Pixels:
+        """An input for predicting."""
+        return self._read(at, lambda count: self._plain.index(view))
+
+    def varied(self, at: int, rng: Generator) -> Pixels:
+        """Any one of the knee's stored views."""
+        return self._read(at, lambda count: int(rng.integers(count)))
+
+    def _read(self, at: int, choose: Callable[[int], int]) -> Pixels:
+        stored = np.load(self._folder / f"{at // _KNEES_IN_A_FOLDER}/{at}.npy", mmap_mode="r")
+        return np.array(stored[choose(len(stored))]).transpose(2, 0, 1)
+
+
+def open_views(
+    crops: Crops,
+    recipe: Recipe,
+    trunk: nn.Module,
+    *,
+    training: Collection[int],
+    others: Collection[int],
+    folder: Path,
+    seed: int,
+    hardware: Hardware,
+    progress: Progress,
+) -> Views:
+    """Store the trunk's output in `folder` where that pays, carrying on from what is there."""
+    fresh, when = FreshViews(crops, recipe, trunk), recipe.schedule.store_trunk
+    wanted = when == "always" or (when == "on_cpu" and hardware.device.type == "cpu")
+    if recipe.network.unfrozen == "all" or not wanted:
+        return fresh
+    plain, trained = plain_views(recipe, recipe.preprocessing.versions), set(training)
+    files: dict[Path, list[int]] = {}
+    for at in sorted({*training, *others}):
+        files.setdefault(folder / str(at // _KNEES_IN_A_FOLDER), []).append(at)
+    missing = [path for path in files if not path.exists()]
+
+    def counts(positions: list[int]) -> list[int]:
+        return [len(plain) + recipe.schedule.stored_views * (at in trained) for at in positions]
+
+    def pictures(positions: list[int]) -> Iterator[Pixels]:
+        for at, count in zip(positions, counts(positions), strict=True):
+            yield from (fresh.plain(at, view) for view in plain)
+            rng = np.random.default_rng((seed, at))
+            yield from (fresh.varied(at, rng) for _ in range(count - len(plain)))
+
+    hardware.place(trunk)
+    for path in progress.track(missing, "Running the frozen trunk", len(missing)):
+        outputs = hardware.predict(trunk, pictures(files[path]))
+        halved = np.ascontiguousarray(outputs.transpose(0, 2, 3, 1), dtype=np.float16)
+        with atomic(path) as draft:
+            draft.mkdir()
+            ends = np.cumsum(counts(files[path]))
+            for at, stored in zip(files[path], np.split(halved, ends[:-1]), strict=True):
+                np.save(draft / f"{at}.npy", stored)
+    return StoredViews(folder, plain)
