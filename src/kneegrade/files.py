@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from kneegrade.errors import UsageError
+
 # Left by file managers, or by a write that was killed; never a user's input.
 _CLUTTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", ".git", ".ipynb_checkpoints"}
 _DRAFT_OR_FORK = re.compile(r"\._|\.[0-9a-f]{8}\.draft")
@@ -62,6 +64,12 @@ def atomic(target: Path) -> Iterator[Path]:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+def check_new_folder(path: Path) -> None:
+    """Raise unless a folder can be made here without replacing anything."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UsageError(f"{path} already exists. Choose another output, or move it away.")
 
 
 def printable(text: str | Path) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from kneegrade.errors import UsageError
-from kneegrade.files import atomic
+from kneegrade.files import atomic, check_new_folder
 
 
 class Workspace:
@@ -39,7 +39,7 @@ class Workspace:
         mark = self.folder / "run.sha256"
         if self.has_progress() and mark.read_text() != digest:
             raise UsageError(
-                f"{self.folder} holds an unfinished run with another recipe, seed or dataset. "
+                f"{self.folder} holds an unfinished run with other settings or data. "
                 "Repeat that command, delete the folder, or choose another output."
             )
         with atomic(mark) as draft:
@@ -49,8 +49,7 @@ class Workspace:
 @contextmanager
 def open_workspace(output: Path) -> Iterator[Workspace]:
     """Lock `OUTPUT.unfinished`, and remove it unless something is left to resume from."""
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise UsageError(f"{output} already exists. Choose another output, or move it away.")
+    check_new_folder(output)
     workspace = Workspace(output)
     workspace.cache.mkdir(parents=True, exist_ok=True)
     try:

@@ -51,7 +51,7 @@ def test_a_workbook_with_a_cover_sheet_and_a_title(tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("t.csv", "file,grade\na,1", "no header row with the columns file, kl"),
+        ("t.csv", "file,grade\na,1", "has no column called kl"),
         ("t.csv", "file,kl,KL\na,1,2", "more than one column called kl"),
         ("t.csv", "file,kl\na,1\nb,c.png,2", "row 3: more cells"),
         ("t.xlsx", "file,kl", "cannot be read"),

@@ -46,7 +46,7 @@ def test_a_killed_command_resumes_and_the_model_has_learned(dataset, tmp_path):
     wait_until((tmp_path / "model.unfinished/checkpoint.pt").exists)
     process.kill()
     process.communicate()
-    with pytest.raises(UsageError, match="another recipe, seed or dataset"):
+    with pytest.raises(UsageError, match="other settings or data"):
         fit(dataset, "model", seed=1)
     assert "Resuming after step" in run(*command).stderr
     assert not (tmp_path / "model.unfinished").exists()

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kneegrade import __version__
-from kneegrade.cli import evaluate, finder, grade, study, train
+from kneegrade.cli import evaluate, finder, grade, prognosis, study, train
 from kneegrade.errors import KneegradeError, UsageError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 for command in (grade.grade, evaluate.evaluate, train.train, study.study):
     app.command()(command)
+app.add_typer(prognosis.app, name="prognosis")
 app.add_typer(finder.app, name="finder")
 
 

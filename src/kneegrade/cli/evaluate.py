@@ -7,7 +7,6 @@ from typer import Exit, Option
 
 from kneegrade.cli import options, show
 from kneegrade.cli.progress import ShownProgress
-from kneegrade.errors import UsageError
 
 
 def evaluate(
@@ -33,9 +32,7 @@ def evaluate(
     from kneegrade.tables.write import check_writable
 
     if output:
-        check_writable(output / "knees.csv")
-        if (output / "knees.csv").resolve() == dataset.resolve():
-            raise UsageError(f"The results would overwrite {dataset}; choose another folder.")
+        check_writable(output / "knees.csv", sparing=[dataset])
     job, progress = Job.of(model, finder=finder, crops=crops), ShownProgress()
     cases = load_dataset(dataset, person_pattern=person_pattern)
     evaluation = evaluating.evaluate(cases, job, split=split, workers=workers, progress=progress)

@@ -1,6 +1,5 @@
 """`kneegrade grade`."""
 
-import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +36,7 @@ def grade(
     from kneegrade.batch.isolation import Job
     from kneegrade.batch.rows import columns
     from kneegrade.batch.run import grade_archive
-    from kneegrade.tables.write import check_writable, write_csv, write_table
+    from kneegrade.tables.write import check_writable, write_table
 
     if output:
         check_writable(output)
@@ -50,9 +49,7 @@ def grade(
         elif sys.stdout.isatty():
             show.grades(results, ids=ids)
         else:
-            if isinstance(sys.stdout, io.TextIOWrapper):
-                sys.stdout.reconfigure(encoding="utf-8", newline="")
-            write_csv(sys.stdout, columns(ids=ids), results)
+            show.csv(columns(ids=ids), results)
         sys.stdout.flush()
     progress.say(show.tally(len(results.files), results.tally))
     if output:

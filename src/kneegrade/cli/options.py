@@ -46,3 +46,10 @@ OneFilePerPerson = Annotated[
     bool, Option("--one-file-per-person", help="State that no one has two files.")
 ]
 NewFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to make.")]
+Table = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="A .csv, .jsonl, .parquet or .xlsx file."),
+]
+CohortOutput = Annotated[
+    Path, Option("--output", "-o", metavar="COHORT", help="A .csv, .jsonl, .parquet or .xlsx file.")
+]

@@ -1,5 +1,7 @@
 """Results as text for a terminal."""
 
+import io
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -68,7 +70,7 @@ def tally(files: int, counts: Mapping[tuple[str, str], int]) -> str:
     lines = [f"Files: {files}"]
     for status, title in (("graded", "Knees graded"), ("refused", "Refused"), ("error", "Errors")):
         if parts := {name: count for (kind, name), count in counts.items() if kind == status}:
-            lines.append(f"{title}: {_breakdown(parts)}")
+            lines.append(f"{title}: {breakdown(parts)}")
     if repeats := counts.get(("repeat", "")):
         lines.append(f"Files that repeat an earlier picture: {repeats}")
     return "\n".join(lines)
@@ -79,7 +81,7 @@ def evaluation(summary: Mapping[str, Any]) -> None:
     counts, metrics = summary["counts"], summary["metrics"]
     print(f"Model {plain(summary['model'])}, split {summary['split']}")
     print(f"Knees: {counts['knees']}. Graded: {counts['graded']}, of {counts['people']} people.")
-    print(f"Refused: {_breakdown(counts['refused'])}. Not read: {_breakdown(counts['error'])}.")
+    print(f"Refused: {breakdown(counts['refused'])}. Not read: {breakdown(counts['error'])}.")
     for key, caution in _CAUTIONS.items():
         if counts[key]:
             print(f"Caution: {caution.format(counts[key])}")
@@ -92,7 +94,44 @@ def evaluation(summary: Mapping[str, Any]) -> None:
     _table([("KL", "Knees", *_BY_GRADE.values()), *by_grade])
 
 
-def _breakdown(parts: Mapping[str, int]) -> str:
+def forecasts(columns: Iterable[str], knees: Iterable[Mapping[str, Any]]) -> None:
+    """Print what tells the knees apart, and what was added to them."""
+    wanted = ("file", "person", "side", "kl", "p_kl01", "p_kl2", "p_kl34", "predicted")
+    wanted += ("p_already_kl34", "main_factors", "flags")
+    rows([name for name in columns if name in wanted or name.startswith("similar_")], knees)
+
+
+def forecast_figures(title: str, estimates: Mapping[str, Any]) -> None:
+    """Print the figures of a set of forecasts."""
+    from kneegrade.prognosis.scores import TITLES
+
+    figures = [(name, _estimate(estimates[key]._asdict(), 3)) for key, name in TITLES.items()]
+    _table([(title, "Value (95% interval)"), *figures])
+
+
+def rows(columns: Iterable[str], records: Iterable[Mapping[str, Any]]) -> None:
+    """Print any table."""
+
+    def cell(value: object) -> str:
+        return f"{value:.2f}" if isinstance(value, float) else plain("" if value is None else value)
+
+    _table(
+        [list(map(plain, columns)), *([cell(row.get(name)) for name in columns] for row in records)]
+    )
+
+
+def csv(columns: Mapping[str, type], records: Iterable[Mapping[str, Any]]) -> None:
+    """Print CSV for a pipe, in UTF-8 whatever the locale."""
+    from kneegrade.tables.write import write_csv
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    write_csv(sys.stdout, columns, records)
+    sys.stdout.flush()
+
+
+def breakdown(parts: Mapping[str, int]) -> str:
+    """A total and its parts."""
     listed = ", ".join(f"{name}: {count}" for name, count in sorted(parts.items()))
     return f"{sum(parts.values())} ({listed})" if parts else "0"
 

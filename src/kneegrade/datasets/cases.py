@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from kneegrade.tables.people import person_key
 from kneegrade.types import Side
 
 Split = Literal["train", "val", "test"]
@@ -42,7 +43,4 @@ class Case:
     def person_key(self, dicom_person: str) -> str:
         """Who this is: as stated, else from DICOM, else from an OAI name; empty if unknown."""
         oai = _OAI_NAME.match(self.path.name)
-        person = (self.person or dicom_person or (oai[1] if oai else "")).casefold()
-        # Spreadsheets turn 007 into 7 and 7 into 7.0; that must not make a second person.
-        number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", person)
-        return number[1] if number else person
+        return person_key(self.person or dicom_person or (oai[1] if oai else ""))

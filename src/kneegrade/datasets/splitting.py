@@ -46,7 +46,7 @@ def assign_splits(
         if name not in splits:
             training = np.flatnonzero(np.array(splits) == "train")
             groups = linked_people(cases, duplicates)[training].tolist()
-            grades = [cases[at].kl for at in training]
+            grades = [cases[at].kl for at in training.tolist()]
             for at in training[person_folds(groups, grades, folds=folds, seed=seed) == 0]:
                 splits[at] = name
     return splits

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,6 +26,15 @@ def confusions(matrices: Mapping[str, Floats], labels: Sequence[str], *, across:
         axes = figure.add_subplot(down, across, at, title=title, xlabel="Model", ylabel="Reference")
         _draw_confusion(axes, matrix, labels)
     return figure
+
+
+def confusion_rows(matrices: Mapping[str, Floats], labels: Sequence[str]) -> list[dict[str, Any]]:
+    """The data behind `confusions`."""
+    return [
+        {"model": name, "reference": labels[row], "given": labels[column], "knees": float(count)}
+        for name, matrix in matrices.items()
+        for (row, column), count in np.ndenumerate(matrix)
+    ]
 
 
 def _draw_confusion(axes: Axes, matrix: Floats, labels: Sequence[str]) -> None:

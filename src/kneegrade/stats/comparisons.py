@@ -28,6 +28,29 @@ def paired(differences: Floats, people: Sequence[object]) -> Paired:
     return Paired(resample_mean(differences, people), p, effect)
 
 
+class AcrossFolds(NamedTuple):
+    """A mean with its 95% interval, and the p-value of its being 0."""
+
+    mean: Estimate
+    p: float
+
+
+def across_folds(values: Floats) -> AcrossFolds:
+    """The corrected repeated k-fold test (Nadeau and Bengio; Bouckaert and Frank).
+
+    Args:
+        values: A figure, or a difference, with a row for each repeat and a column for each fold.
+    """
+    known = values[~np.isnan(values)]
+    if len(known) < 2:
+        return AcrossFolds(Estimate(float(known[0]) if len(known) else None, None, None), np.nan)
+    mean, freedom = float(known.mean()), len(known) - 1
+    error = float(np.sqrt((1 / len(known) + 1 / (values.shape[1] - 1)) * known.var(ddof=1)))
+    reach = error * float(stats.t.ppf(0.975, freedom))
+    p = _two_sided(float(ratio(mean, error)), freedom) if mean else 1.0
+    return AcrossFolds(Estimate(mean, mean - reach, mean + reach), p)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Adjust p-values for their being several."""
     order = np.argsort(p_values)

@@ -19,12 +19,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _XLSX_ROWS = 2**20 - 1
 
 
-def check_writable(path: Path) -> None:
-    """Raise now, not after a long run, if `write_table` could not write here."""
+def check_writable(path: Path, *, sparing: Iterable[Path | None] = ()) -> None:
+    """Raise now, not after a long run, if `write_table` could not write here, or must not."""
     if path.suffix.lower() not in _WRITERS:
         raise UsageError(f"{path}: the ending must be one of {', '.join(_WRITERS)}.")
     if path.suffix.lower() == ".parquet":
         require_extra("parquet", "pyarrow")
+    if any(one and one.resolve() == path.resolve() for one in sparing):
+        raise UsageError(f"The results would overwrite {path}; choose another name.")
     if path.is_dir():
         raise UsageError(f"{path} is a folder; give a file name.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
@@ -42,7 +44,7 @@ def write_table(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
 def write_csv(stream: TextIO, columns: Columns, rows: Iterable[Row]) -> None:
     """Write CSV in which no text can be taken for a formula."""
     writer = csv.writer(stream)
-    writer.writerow(columns)
+    writer.writerow(map(_inert, columns))
     for row in rows:
         writer.writerow(_inert(row.get(name)) for name in columns)
 
@@ -90,7 +92,7 @@ def _xlsx(path: Path, columns: Columns, rows: Iterable[Row]) -> None:
         text.data_type = "s"  # Otherwise a leading "=" makes a formula.
         return text
 
-    sheet.append(list(columns))
+    sheet.append([cell(name) for name in columns])
     for count, row in enumerate(rows, start=1):
         if count > _XLSX_ROWS:
             raise UsageError(f"xlsx holds at most {_XLSX_ROWS:,} rows; use another format.")

@@ -117,6 +117,7 @@ class _DenseLayers(nn.ModuleList):
     """Part of a dense block."""
 
     def forward(self, maps: Tensor) -> Tensor:
+        layer: Any
         for layer in self:
             maps = torch.cat([maps, layer.conv2(layer.norm2(layer.conv1(layer.norm1(maps))))], 1)
         return maps

@@ -41,11 +41,7 @@ def confusion(found: Findings) -> Exhibit:
     """Figure 4."""
     firsts = {HEADS[method.head]: found.judged(method)[0] for method in (HYBRID, DIRECT)}
     matrices = {name: scores.confusion(scores.unweighted) for name, scores in firsts.items()}
-    rows: list[Row] = [
-        {"head": name, "reference": reference, "given": given, "knees": int(count)}
-        for name, matrix in matrices.items()
-        for (reference, given), count in np.ndenumerate(matrix)
-    ]
+    rows = figures.confusion_rows(matrices, _LABELS)
     figure = figures.confusions(matrices, _LABELS)
     return Exhibit("figure-4", "Figure 4. Confusion", "First seed.", rows, figure)
 

@@ -45,9 +45,9 @@ _ABLATIONS = {
 
 def _headlines(found: Findings, method: Method) -> Row:
     estimates = found.estimates(method)
-    return {title: estimates[key] for title, key in _HEADLINES.items()} | {
-        "Accuracy, calibrated": resample_mean(found.hits(method, calibrated=True), found.people)
-    }
+    row: Row = {title: estimates[key] for title, key in _HEADLINES.items()}
+    calibrated = resample_mean(found.hits(method, calibrated=True), found.people)
+    return {**row, "Accuracy, calibrated": calibrated}
 
 
 def data(found: Findings) -> Exhibit:
@@ -240,7 +240,7 @@ def errors(found: Findings) -> Exhibit:
 def stages(found: Findings) -> Exhibit:
     """Table 11."""
     measured = found.results["stages"]
-    figures = {
+    figures: dict[str, tuple[float, ...]] = {
         name: (one["ms"], one["mb"], *paper.STAGES[name])
         for name, one in measured["stages"].items()
     }
@@ -319,8 +319,12 @@ def predictions(found: Findings) -> Exhibit:
         for head, scores in run["scores"].items()
     }
     rows: list[Row] = [
-        {"file": printable(case.path), "person": case.person, "kl": case.kl}
-        | {name: given[row] for name, given in calls.items()}
+        {
+            "file": printable(case.path),
+            "person": case.person,
+            "kl": case.kl,
+            **{name: given[row] for name, given in calls.items()},
+        }
         for row, case in enumerate(found.crops.cases[at] for at in found.positions["test"])
     ]
     note = "The grade that each fit and head gave each test knee."

@@ -22,8 +22,8 @@ class FinderNetwork(nn.Module):
             choice.backbone, pretrained=choice.pretrained, features_only=True, out_indices=(2, 3, 4)
         )
         features = self.backbone.feature_info
-        assert features.reduction()[0] == STRIDE  # type: ignore[union-attr,operator]
-        self.narrow = nn.ModuleList(_block(count, 1) for count in features.channels())  # type: ignore[union-attr,operator]
+        assert features.reduction()[0] == STRIDE
+        self.narrow = nn.ModuleList(_block(count, 1) for count in features.channels())
         self.merge = nn.ModuleList(_block(_WIDTH, 3) for _ in range(2))
         self.head = nn.Conv2d(_WIDTH, len(Channel), 1)
         with torch.no_grad():

@@ -1,0 +1,189 @@
+"""`kneegrade prognosis ...`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from kneegrade.cli import options, prognosis_import, show
+from kneegrade.cli.progress import ShownProgress
+from kneegrade.errors import require_extra
+
+app = Typer(help="Forecast a knee's highest grade, eight years on.", no_args_is_help=True)
+
+Cohort = Annotated[
+    Path, Argument(metavar="COHORT", help="A table with person, outcome and the features.")
+]
+Model = Annotated[
+    Path | None, Option(metavar="DIR", help="A prognosis model, in place of the built-in rates.")
+]
+
+
+@app.command()
+def predict(
+    table: Annotated[
+        Path, Argument(metavar="TABLE", help="A row a knee, such as the output of `grade`.")
+    ],
+    output: options.Table = None,
+    model: Model = None,
+    people: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of people, to join by person.")
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add each feature's contribution (SHAP).")
+    ] = False,
+    weight_change: Annotated[
+        list[float] | None,
+        Option(metavar="KG", help="Add the risks of similar people this much heavier, or lighter."),
+    ] = None,
+) -> None:
+    """Add each knee's chances of KL01, KL2 and KL34 to a table."""
+    from kneegrade.prognosis import reference
+    from kneegrade.prognosis.columns import SIMULATED
+    from kneegrade.prognosis.forecast import forecast_table
+    from kneegrade.prognosis.model import PrognosisModel
+    from kneegrade.tables.frames import frame_rows, with_numbers
+    from kneegrade.tables.write import check_writable, write_table
+
+    if output:
+        check_writable(output, sparing=(table, people))
+    knees, added = forecast_table(
+        table,
+        PrognosisModel(model) if model else None,
+        people=people,
+        explain=explain,
+        weight_changes=weight_change or (),
+    )
+    columns, rows = frame_rows(with_numbers(knees.text).assign(**added))
+    if output:
+        write_table(output, columns, rows)
+    elif sys.stdout.isatty():
+        show.forecasts(columns, rows)
+    else:
+        show.csv(columns, rows)
+    progress, flags = ShownProgress(), added["flags"].str.split().explode().value_counts()
+    progress.say(f"Rows: {len(added)}. Forecasts: {added['predicted'].count()}.")
+    for note, applies in (
+        (f"Flags: {show.breakdown(flags.to_dict())}.", len(flags)),
+        (reference.ABOUT, not model),
+        (
+            "Other weights describe otherwise similar people, not what a change would do.",
+            weight_change,
+        ),
+        (f"{SIMULATED}.", "mark" in added),
+        (f"Wrote {output}.", output),
+    ):
+        if applies:
+            progress.say(note)
+
+
+@app.command()
+def train(
+    cohort: Cohort,
+    output: options.Output,
+    features: Annotated[
+        str, Option(metavar="A,B,...", help="By default, all that half of the knees have.")
+    ] = "",
+    seed: options.Seed = 0,
+    credit: options.Credit = "",
+) -> None:
+    """Fit two balanced forests, and calibrate their risks."""
+    from kneegrade.files import check_new_folder
+    from kneegrade.prognosis.cohort import read_cohort
+    from kneegrade.prognosis.fit import fit_model
+
+    check_new_folder(output)
+    chosen = list(dict.fromkeys(features.lower().replace(",", " ").split()))
+    knees, progress = read_cohort(cohort, features=chosen), ShownProgress()
+    chosen = chosen or knees.usable_features()
+    unused = [name for name in knees.knees.text if name not in (*chosen, "person", "outcome")]
+    progress.say(f"{knees.describe()}\nFeatures: {', '.join(chosen)}.")
+    progress.say(show.plain(f"Other columns, not used: {', '.join(map(str, unused)) or 'none'}."))
+    estimates = fit_model(knees, output, features=chosen, seed=seed, credit=credit)
+    show.forecast_figures("Cross-validated" + " (SIMULATED)" * knees.knees.simulated, estimates)
+    progress.say(f"Wrote {output}. To use it: kneegrade prognosis predict TABLE --model {output}")
+
+
+@app.command()
+def evaluate(
+    cohort: Cohort,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="A folder for a report.")
+    ] = None,
+    model: Model = None,
+) -> None:
+    """Compare forecasts with a cohort's outcomes, with 95% intervals."""
+    from kneegrade.evaluation.forecasts import evaluate_forecasts, write_forecast_evaluation
+    from kneegrade.prognosis.model import PrognosisModel
+
+    evaluation = evaluate_forecasts(cohort, PrognosisModel(model) if model else None)
+    print(evaluation.cohort.describe())
+    for caution in evaluation.cautions:
+        print(f"Caution: {caution}")
+    show.forecast_figures(show.plain(evaluation.model), evaluation.estimates)
+    if output:
+        write_forecast_evaluation(evaluation, output)
+        ShownProgress().say(f"Wrote {output / 'report.html'}.")
+
+
+@app.command()
+def study(
+    cohort: Cohort,
+    output: options.NewFolder,
+    repeats: Annotated[int, Option(min=1, max=1000, metavar="N", help="Of ten folds.")] = 25,
+    permutations: Annotated[
+        int, Option(min=1, max=100_000, metavar="N", help="Shuffles of each feature.")
+    ] = 1000,
+    trees: Annotated[int, Option(min=10, max=10_000, metavar="N", help="In each forest.")] = 500,
+    reading_rule: Annotated[
+        Literal["horizon", "paper"], Option(help="The paper also keeps unread knees that worsened.")
+    ] = "horizon",
+    keep_weight_changers: Annotated[
+        bool,
+        Option("--keep-weight-changers", help="Keep people whose weight changed by over 10 kg."),
+    ] = False,
+    drop_incomplete: Annotated[
+        bool, Option("--drop-incomplete", help="Models 3 and 4 drop who lacks income or smoking.")
+    ] = False,
+    seed: Annotated[int, Option(min=0, max=10**6, metavar="N", help="Fixes all chance.")] = 0,
+    workers: Annotated[
+        int | None, Option(min=1, max=256, metavar="N", help="By default one a core.")
+    ] = None,
+) -> None:
+    """Rerun the prognosis paper's experiments. The same command resumes a run that was stopped."""
+    require_extra("prognosis", "imblearn", "shap", "xgboost")
+    from kneegrade.studies.prognosis.plan import Options
+    from kneegrade.studies.prognosis.run import run_study
+
+    chosen = Options(
+        repeats=repeats,
+        permutations=permutations,
+        trees=trees,
+        seed=seed,
+        reading_rule=reading_rule,
+        keep_weight_changers=keep_weight_changers,
+        drop_incomplete=drop_incomplete,
+    )
+    run_study(cohort, output, chosen, workers=workers, progress=(progress := ShownProgress()))
+    progress.say(f"Wrote {output / 'report.html'}.")
+
+
+@app.command()
+def simulate(
+    output: options.CohortOutput,
+    people: Annotated[int, Option(min=1, max=1_000_000, metavar="N", help="How many.")] = 683,
+    seed: options.Seed = 0,
+) -> None:
+    """Make up a cohort with known risks, for tests and tutorials."""
+    from kneegrade.prognosis import simulate as simulation
+    from kneegrade.prognosis.columns import SIMULATED
+    from kneegrade.tables.frames import frame_rows
+    from kneegrade.tables.write import write_table
+
+    cohort = simulation.simulate(people, seed=seed)
+    write_table(output, *frame_rows(cohort))
+    ShownProgress().say(f"Wrote {output}: {len(cohort):,} knees. {SIMULATED}.")
+
+
+app.add_typer(prognosis_import.app, name="import")

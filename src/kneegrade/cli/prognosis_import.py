@@ -1,0 +1,132 @@
+"""`kneegrade prognosis import ...`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from kneegrade.cli import options, show
+from kneegrade.cli.progress import ShownProgress
+from kneegrade.errors import DatasetError, UsageError
+
+if TYPE_CHECKING:
+    from kneegrade.prognosis.importers.selection import Followed, Rules
+
+app = Typer(help="Make a COHORT from a study's files or your own visits.", no_args_is_help=True)
+
+Folder = Annotated[Path, Argument(metavar="FOLDER", help="The download, unpacked.")]
+MaxAge = Annotated[float, Option(min=0, metavar="YEARS", help="Leave out those older at baseline.")]
+KeepOtherKnee = Annotated[
+    bool, Option("--keep-other-knee", help="Keep a knee whose other one is severe at baseline.")
+]
+ReadingRule = Annotated[
+    Literal["horizon", "paper"],
+    Option(help="The paper also keeps unread knees that turned severe."),
+]
+
+
+@app.command()
+def oai(
+    folder: Folder,
+    output: options.CohortOutput,
+    max_age: MaxAge = 67,
+    keep_other_knee: KeepOtherKnee = False,
+    keep_injured: Annotated[bool, Option("--keep-injured", help="Keep earlier injuries.")] = False,
+    keep_operated: Annotated[bool, Option("--keep-operated", help="Keep earlier surgery.")] = False,
+    max_weight_change: Annotated[
+        float | None, Option(min=0, metavar="KG", help="Leave out those who later changed by more.")
+    ] = None,
+    reading_rule: ReadingRule = "horizon",
+    projects: Annotated[
+        str, Option(metavar="A,B,...", help="The reading projects to use, the preferred first.")
+    ] = "15,37,43",
+) -> None:
+    """The Osteoarthritis Initiative, in its ASCII, SAS or NDA packaging."""
+    from kneegrade.prognosis.importers.oai import follow_oai
+    from kneegrade.prognosis.importers.selection import Rules
+
+    if not all(one.strip().isdecimal() for one in projects.split(",")):
+        raise UsageError(f"--projects is {projects!r}; expected numbers such as 15,37,43.")
+    rules = Rules(
+        max_age=max_age,
+        keep_other_knee=keep_other_knee,
+        keep_injured=keep_injured,
+        keep_operated=keep_operated,
+        max_weight_change=max_weight_change,
+        reading_rule=reading_rule,
+    )
+    preferred = [int(one) for one in projects.split(",")]
+    _import(lambda: follow_oai(folder, rules, projects=preferred), rules, output)
+
+
+@app.command()
+def check(
+    folder: Folder,
+    output: options.CohortOutput,
+    max_age: MaxAge = 67,
+    keep_other_knee: KeepOtherKnee = False,
+    reading_rule: ReadingRule = "horizon",
+) -> None:
+    """The Dutch CHECK cohort."""
+    from kneegrade.prognosis.importers.check import follow_check
+    from kneegrade.prognosis.importers.selection import Rules
+
+    rules = Rules(max_age=max_age, keep_other_knee=keep_other_knee, reading_rule=reading_rule)
+    _import(lambda: follow_check(folder), rules, output)
+
+
+@app.command()
+def visits(
+    grades: Annotated[
+        Path, Argument(metavar="GRADES", help="From `grade --ids`, or with person, side, date, kl.")
+    ],
+    people: Annotated[Path, Argument(metavar="PEOPLE", help="A row a person, at the first visit.")],
+    output: options.CohortOutput,
+    horizon: Annotated[float, Option(min=0.5, max=50, metavar="YEARS", help="Of follow-up.")] = 8,
+    window: Annotated[
+        float | None,
+        Option(min=0, metavar="YEARS", help="How near it a visit must be; by default an eighth."),
+    ] = None,
+    margin: Annotated[
+        float, Option(min=0, max=1, metavar="P", help="A model's grade this sure needs no other.")
+    ] = 0.8,
+    max_age: Annotated[float | None, Option(min=0, metavar="YEARS", help="At baseline.")] = None,
+    keep_other_knee: KeepOtherKnee = False,
+    reading_rule: ReadingRule = "horizon",
+) -> None:
+    """Your own graded repeat visits."""
+    from kneegrade.prognosis.importers.selection import Rules
+    from kneegrade.prognosis.importers.visits import follow_visits
+
+    rules = Rules(
+        max_age=max_age,
+        keep_other_knee=keep_other_knee,
+        keep_injured=True,
+        keep_operated=True,
+        reading_rule=reading_rule,
+    )
+    spans = {"horizon": horizon, "window": horizon / 8 if window is None else window}
+    _import(
+        lambda: follow_visits(grades, people, **spans, margin=margin), rules, output, grades, people
+    )
+
+
+def _import(follow: Callable[[], "Followed"], rules: "Rules", output: Path, *inputs: Path) -> None:
+    from kneegrade.prognosis.importers.selection import select
+    from kneegrade.reports.cohort_flow import write_import_report
+    from kneegrade.tables.frames import frame_rows
+    from kneegrade.tables.write import check_writable, write_table
+
+    check_writable(output, sparing=inputs)
+    selected, progress = select(followed := follow(), rules), ShownProgress()
+    folder = output.with_name(f"{output.stem}-import")
+    write_import_report(followed, selected, folder)
+    for table in (selected.flow, selected.reading):
+        show.rows(*frame_rows(table))
+    for note in selected.notes:
+        progress.say(show.plain(note))
+    if selected.cohort.empty:
+        raise DatasetError(f"No knee is left; {folder / 'report.html'} shows why.")
+    write_table(output, *frame_rows(selected.cohort))
+    progress.say(f"Wrote {output} and {folder / 'report.html'}.")

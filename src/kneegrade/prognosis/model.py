@@ -1,0 +1,95 @@
+"""A trained prognosis model, from its folder."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from pydantic import Field
+
+from kneegrade.bundles import Settings, read_bundle
+from kneegrade.bundles.arrays import Arrays, Trees, each_tree, unpacked
+from kneegrade.errors import require_extra
+from kneegrade.prognosis import stages
+from kneegrade.prognosis.cohort import Cohort
+from kneegrade.types import FIRST_OA_GRADE, Floats
+
+KIND = "prognosis"
+TREES_FILE = "trees.npz"
+STAGES = ("first", "second")
+_ROWS_AT_ONCE = 4096  # They stay in the cache while every tree walks them.
+
+
+class PrognosisSettings(Settings):
+    """The `settings` of a prognosis model's manifest.
+
+    Attributes:
+        ranges: Each feature, in the trees' order, with its least and greatest training value.
+        calibration: Each stage's beta calibration.
+    """
+
+    ranges: dict[str, tuple[float, float]] = Field(min_length=1)
+    calibration: tuple[tuple[float, float, float], tuple[float, float, float]]
+    horizon_years: float
+    simulated: bool
+
+
+class PrognosisModel:
+    """Two balanced forests and their calibration."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.bundle = read_bundle(folder, kind=KIND)
+        self.settings = self.bundle.settings(PrognosisSettings)
+        self.features = list(self.settings.ranges)
+        self.id = "SIMULATED-" * self.settings.simulated + self.bundle.id
+        with unpacked(self.bundle, TREES_FILE) as parts:
+            self.stored = [parts[stage] for stage in STAGES]
+            self.seen = set(parts["seen"]["digests"].tolist())
+            self._forests = [Trees(one, features=len(self.features)) for one in self.stored]
+
+    def stage_scores(self, rows: Floats) -> Floats:
+        """Each forest's vote."""
+        narrow = np.ascontiguousarray(rows, dtype=np.float32)
+        parts = np.split(narrow, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            votes = pool.map(lambda part: np.hstack([one(part) for one in self._forests]), parts)
+            return np.concatenate(list(votes))
+
+
+def risks_of(scores: Floats, calibration: Floats, rows: Floats, features: Sequence[str]) -> Floats:
+    """Calibrated risks. A model that knows the grade never lets a KL 2 knee end as KL01."""
+    onward = stages.calibrated(scores, calibration)
+    if "kl" in features:
+        onward[rows[:, features.index("kl")] >= FIRST_OA_GRADE, 0] = 1
+    return stages.class_risks(onward)
+
+
+def shap_values(forest: Arrays, rows: Floats) -> Floats:
+    """How much each feature moves a stored forest's vote, for each row."""
+    require_extra("prognosis", "shap")
+    from shap import TreeExplainer
+
+    trees = [
+        {
+            "children_left": tree["left"],
+            "children_right": tree["right"],
+            "children_default": np.where(tree["missing_left"], tree["left"], tree["right"]),
+            "features": tree["feature"],
+            "thresholds": tree["threshold"],
+            "values": tree["value"],
+            "node_sample_weight": tree["count"],
+        }
+        for tree in each_tree(forest)
+    ]
+    explainer = TreeExplainer({"trees": trees, "input_dtype": np.float32})
+    return np.reshape(explainer.shap_values(rows, check_additivity=False), rows.shape)
+
+
+def row_digests(cohort: Cohort, features: Sequence[str]) -> list[int]:
+    """A hash of each knee's person and features, by which `evaluate` knows a training knee."""
+    rows = np.nan_to_num(cohort.matrix(features), nan=-1).astype("<f4")
+    return [
+        int.from_bytes(hashlib.sha256(person.encode() + row.tobytes()).digest()[:7])
+        for person, row in zip(cohort.people, rows, strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""The prognosis paper's study."""

@@ -1,0 +1,21 @@
+import pytest
+
+from kneegrade.prognosis.cohort import read_cohort
+from kneegrade.prognosis.fit import fit_model
+from kneegrade.prognosis.simulate import simulate
+
+
+@pytest.fixture(scope="session")
+def cohort_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("prognosis") / "cohort.csv"
+    simulate().to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def model_folder(cohort_file):
+    folder = cohort_file.with_name("model")
+    fit_model(
+        read_cohort(cohort_file), folder, features=["age", "sex", "weight_kg", "income", "kl"]
+    )
+    return folder
