@@ -3,9 +3,15 @@
 import csv
 import io
 import os
+import re
+import shutil
+import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+
+import pytest
 
 COMMAND = [sys.executable, "-m", "kneegrade"]
 
@@ -39,3 +45,27 @@ def wait_until(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
+
+
+def program(name):
+    found = shutil.which(name, path=f"/usr/bin:/usr/sbin:{os.environ['PATH']}")
+    return found or pytest.skip(f"needs the program {name}; .ci/run installs it")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(log, *options, env=None):
+    """Yield the address of a server of our own, and its process."""
+    with log.open("w") as errors:
+        command = [*COMMAND, "serve", "--port", "0", *map(str, options)]
+        process = subprocess.Popen(command, stderr=errors, env={**os.environ, **(env or {})})
+    try:
+        wait_until(lambda: "http" in log.read_text() or process.poll() is not None)
+        yield re.search(r"http://\S+", log.read_text())[0], process
+    finally:
+        process.terminate()
+        process.wait()

@@ -114,3 +114,16 @@ def phantom(kl, rng):
     picture[64 - half_gap : 64 + half_gap] -= 0.45
     picture[:, :13] = picture[:, -13:] = 0.1
     return (255 * picture.clip(0, 1)).astype(np.uint8)
+
+
+def hospital_film(**tags):
+    """The synthetic pair of knees, with a header such as a hospital's."""
+    usual = {
+        "SpecificCharacterSet": "ISO_IR 100",
+        "PatientName": "Secrét^Patient",
+        "PatientID": "SECRET7",
+        "StudyDate": "20200131",
+        "SeriesInstanceUID": uid.generate_uid(),
+        "ImagerPixelSpacing": [0.3, 0.3],
+    }
+    return dicom_bytes(bilateral(), **usual | tags)

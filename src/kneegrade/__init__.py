@@ -7,10 +7,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kneegrade.errors import KneegradeError, UnreadableError
     from kneegrade.grader import Grader
-    from kneegrade.types import FilmResult, GradedKnee, Refusal
+    from kneegrade.types import Box, Correction, FilmResult, GradedKnee, Refusal
 
 __version__ = "0.1.0"
-__all__ = ["FilmResult", "GradedKnee", "Grader", "KneegradeError", "Refusal", "UnreadableError"]
+__all__ = [
+    "Box",
+    "Correction",
+    "FilmResult",
+    "GradedKnee",
+    "Grader",
+    "KneegradeError",
+    "Refusal",
+    "UnreadableError",
+]
 
 # Both libraries report usage to their makers unless told otherwise before they load.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -66,6 +66,22 @@ def atomic(target: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_file(target: Path, content: bytes) -> None:
+    """Write a file whole or not at all."""
+    with atomic(target) as draft:
+        draft.write_bytes(content)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name in a folder survive a power cut, where the system needs telling."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 def check_new_folder(path: Path) -> None:
     """Raise unless a folder can be made here without replacing anything."""
     if path.exists() and (not path.is_dir() or any(path.iterdir())):

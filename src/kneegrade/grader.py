@@ -1,13 +1,17 @@
 """One film, from file to result."""
 
+from collections.abc import Sequence
+
+from kneegrade.anatomy.corrections import corrected
 from kneegrade.anatomy.detector import open_finder_bundle
 from kneegrade.anatomy.finder import open_finder
+from kneegrade.anatomy.joint_space import measure_joint
 from kneegrade.bundles.folder import ModelFolder
 from kneegrade.errors import NotARadiographError
 from kneegrade.grading.model import GradingModel, open_grading_bundle
 from kneegrade.images import Source, read_radiograph
 from kneegrade.images.filters import picture_digest
-from kneegrade.types import FilmResult, GradedKnee, Knee, Refusal
+from kneegrade.types import Correction, FilmResult, GradedKnee, Knee, Radiograph, Refusal
 
 
 class Grader:
@@ -36,10 +40,17 @@ class Grader:
         self._finder = open_finder(finder, crops=crops, threads=threads)
         self.id = pipeline_id(model, finder=finder, crops=crops)
 
-    def grade(self, source: Source, *, explain: bool = False) -> FilmResult:
+    def grade(
+        self,
+        source: Source,
+        *,
+        explain: bool = False,
+        corrections: Sequence[Correction] | None = None,
+    ) -> FilmResult:
         """Grade each knee in a path, a file's bytes, a pydicom Dataset or an array.
 
-        With `explain`, each knee also has its crop and heat map.
+        With `explain`, the result also has the picture, and each knee its crop and heat map.
+        With `corrections`, exactly those knees are graded.
 
         Raises:
             UnreadableError: The input is missing, damaged, blank or too large.
@@ -49,17 +60,27 @@ class Grader:
         except NotARadiographError as error:
             return FilmResult(model=self.id, refusals=(Refusal(error.reason, error.detail),))
         found = self._finder.find(film)
+        if corrections is not None:
+            knees = [knee for knee in found if isinstance(knee, Knee)]
+            found = [corrected(film, knees, wanted) for wanted in corrections]
         return FilmResult(
             model=self.id,
-            knees=tuple(self._graded(knee, explain) for knee in found if isinstance(knee, Knee)),
+            calibrated_on=self._model.calibrated_on,
+            knees=tuple(self._graded(one, film, explain) for one in found if isinstance(one, Knee)),
             refusals=tuple(refusal for refusal in found if isinstance(refusal, Refusal)),
             identity=film.identity,
             spacing=film.spacing,
             digest=picture_digest(film.pixels),
+            picture=film.pixels if explain else None,
         )
 
-    def _graded(self, knee: Knee, explain: bool) -> GradedKnee:
-        return GradedKnee(**vars(knee.place), **vars(self._model.grade(knee.crop, explain=explain)))
+    def _graded(self, knee: Knee, film: Radiograph, explain: bool) -> GradedKnee:
+        return GradedKnee(
+            **vars(knee.place),
+            **vars(self._model.grade(knee.crop, explain=explain)),
+            joint_space=measure_joint(knee, film.spacing),
+            to_film=knee.to_film,
+        )
 
 
 def pipeline_id(model: ModelFolder, *, finder: ModelFolder, crops: bool) -> str:

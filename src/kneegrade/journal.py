@@ -42,8 +42,8 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: Path | None) -> Iterator[Journal]:
-    """Open or start a journal, and delete it once the block has ended without an error.
+def open_journal(path: Path | None, *, keep: bool = False) -> Iterator[Journal]:
+    """Open or start a journal. Without `keep`, it is deleted once the block has ended well.
 
     Without a path it is a temporary one, which no later run can resume.
     """
@@ -57,5 +57,5 @@ def open_journal(path: Path | None) -> Iterator[Journal]:
         is_damaged = not isinstance(error, sqlite3.OperationalError)
         advice = "Delete it to start afresh" if is_damaged else "Make room and repeat the command"
         raise KneegradeError(f"{path or 'The temporary journal'}: {error}. {advice}.") from error
-    if path:
+    if path and not keep:
         path.unlink()

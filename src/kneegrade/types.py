@@ -10,9 +10,11 @@ Pixels = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Side = Literal["left", "right", "unknown"]
+Points = tuple[tuple[float, float], ...]
 
 GRADES = (0, 1, 2, 3, 4)
 FIRST_OA_GRADE = 2
+POSITIONS = (10, 15, 20, 25, 30)  # Of joint space widths: percent of the plateau from its edge.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +65,7 @@ class Place:
     Attributes:
         box: The square that was graded, before it is turned about its middle by `tilt`.
         tilt: Degrees clockwise; near 90 or 180 on a film that was turned.
-        side_source: `dicom`, `position`, `anatomy`, or empty when the side is unknown.
+        side_source: `dicom`, `position`, `anatomy`, `user`, or empty when the side is unknown.
         note: What was assumed about the side, or what contradicts it.
     """
 
@@ -76,10 +78,54 @@ class Place:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Knee:
-    """One joint, cut from its film."""
+    """One joint, cut from its film.
+
+    Attributes:
+        to_film: The 2 by 3 matrix that takes a point of the crop to the film.
+        fibula_right: Whether the lateral side is on the crop's right, if that is known.
+    """
 
     place: Place
     crop: Pixels = field(repr=False)
+    to_film: Floats = field(repr=False)
+    fibula_right: bool | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compartment:
+    """The joint space on one side of a knee, in percent of the tibial plateau's width.
+
+    Attributes:
+        widths_pct: At each of `POSITIONS`.
+        femur: With `tibia`, the traced margins, as points of the crop.
+        narrowest: The two ends of the minimum.
+    """
+
+    minimum_pct: float
+    widths_pct: tuple[float, ...]
+    femur: Points = field(repr=False)
+    tibia: Points = field(repr=False)
+    narrowest: Points = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointSpace:
+    """What could be measured of a joint. `reason` holds a code for each part that could not."""
+
+    medial: Compartment | None = None
+    lateral: Compartment | None = None
+    plateau_mm: float | None = None
+    corners: Points = field(default=(), repr=False)
+    reason: str = ""
+
+    @property
+    def compartments(self) -> dict[str, Compartment]:
+        """Those that were measured, by name."""
+        return {name: one for name in ("medial", "lateral") if (one := getattr(self, name))}
+
+    def millimetres(self, percent: float) -> float | None:
+        """A width in millimetres, where the file gave a spacing."""
+        return None if self.plateau_mm is None else percent * self.plateau_mm / 100
 
 
 class SimilarCase(NamedTuple):
@@ -132,7 +178,26 @@ class Grade:
 
 @dataclass(frozen=True, kw_only=True)
 class GradedKnee(Grade, Place):
-    """A knee's place and its grade."""
+    """A knee's place, its grade and its joint space. `to_film` is as in `Knee`."""
+
+    joint_space: JointSpace
+    to_film: Floats = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Correction:
+    """One knee as a person wants it graded.
+
+    Attributes:
+        found: Which of the knees that the finder gave, counting from 0. Or else:
+        box: A square around the joint, before it is turned by `tilt`.
+        side: In place of the finder's.
+    """
+
+    found: int | None = None
+    box: Box | None = None
+    tilt: float = 0
+    side: Side | None = None
 
 
 @dataclass(frozen=True)
@@ -149,8 +214,10 @@ class FilmResult:
     """All that was graded or refused on one film, and the model that did it."""
 
     model: str
+    calibrated_on: str = ""  # The knees whose readers the probabilities are fitted to.
     digest: bytes = field(default=b"", repr=False)  # The same for repeats of one picture.
     knees: tuple[GradedKnee, ...] = ()
     refusals: tuple[Refusal, ...] = ()
     identity: Identity = Identity()
     spacing: Spacing | None = None
+    picture: Pixels | None = field(default=None, repr=False, compare=False)  # With `explain`.

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from kneegrade.errors import UsageError
-from kneegrade.files import atomic, check_new_folder
+from kneegrade.files import check_new_folder, write_file
 
 
 class Workspace:
@@ -42,8 +42,7 @@ class Workspace:
                 f"{self.folder} holds an unfinished run with other settings or data. "
                 "Repeat that command, delete the folder, or choose another output."
             )
-        with atomic(mark) as draft:
-            draft.write_text(digest)
+        write_file(mark, digest.encode())
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from kneegrade.anatomy import geometry
 from kneegrade.anatomy.detector import Detection, Detector
 from kneegrade.anatomy.geometry import Frame
 from kneegrade.anatomy.maps import Sighting
-from kneegrade.anatomy.sides import tell_sides
+from kneegrade.anatomy.sides import fibula_right_of, tell_sides
 from kneegrade.bundles.folder import ModelFolder
 from kneegrade.images.filters import resize
-from kneegrade.types import Box, Knee, Pixels, Place, Radiograph, Refusal
+from kneegrade.types import Box, Floats, Knee, Pixels, Place, Radiograph, Refusal
 
 LEAST_JOINT_PIXELS = 120  # Agreement on validation crops falls quickly below this.
 _LATERAL_VIEWS = {"LL", "RL", "LAT", "LATERAL", "ML", "LM"}
@@ -29,7 +29,8 @@ class CropsAsGiven:
         place = Place(box=_whole(film.pixels), side=call.side, side_source=call.source)
         if film.pixels.shape[1] < LEAST_JOINT_PIXELS:
             return [_too_small(film.pixels.shape[1], place)]
-        return [Knee(place=place, crop=_square_pixels(film)[0])]
+        square, stretch = _square_pixels(film)
+        return [_knee(film, place, square, _to_film(Frame(0, 0, 1), stretch), None)]
 
 
 class Finder:
@@ -52,7 +53,8 @@ class Finder:
         ready = len(sightings) == 1 and _is_ready_crop(pixels, sightings[0].joint)
         fibulae = [self._fibula_right(sighting) for sighting in sightings]
         found: list[Knee | Refusal] = []
-        for sighting, call in zip(sightings, tell_sides(fibulae, film.identity), strict=True):
+        calls = tell_sides(fibulae, film.identity)
+        for sighting, fibula, call in zip(sightings, fibulae, calls, strict=True):
             joint = to_film.place(sighting.joint)
             box = _whole(square) if ready else geometry.crop_box(joint)
             place = Place(
@@ -66,7 +68,8 @@ class Finder:
                 found.append(refusal)
             else:
                 crop = pixels if ready else geometry.cut_crop(pixels, sighting.joint)
-                found.append(Knee(place=place, crop=crop))
+                grid = to_film if ready else geometry.crop_grid(joint)
+                found.append(_knee(film, place, crop, _to_film(grid, stretch), fibula))
         return found
 
     def _detect_upright(self, pixels: Pixels) -> tuple[Pixels, Frame, Detection]:
@@ -99,6 +102,32 @@ AnyFinder = Finder | CropsAsGiven
 def open_finder(folder: ModelFolder, *, crops: bool, threads: int | None = None) -> AnyFinder:
     """Return a finder, or its stand-in when the pictures are known to be crops."""
     return CropsAsGiven() if crops else Finder(folder, threads=threads)
+
+
+def cut_by_hand(film: Radiograph, place: Place) -> Knee | Refusal:
+    """Cut out the square that a person chose, without checking what it shows."""
+    (square, stretch), box = _square_pixels(film), place.box
+    width, tilt = box.x1 - box.x0, math.radians(place.tilt)
+    middle = Frame((box.x0 + box.x1) / 2, stretch * (box.y0 + box.y1) / 2, width, tilt)
+    if not (0 <= middle.x <= square.shape[1] and 0 <= middle.y <= square.shape[0]):
+        return Refusal("cut_off", "the middle of the box is off the picture", place)
+    if width < LEAST_JOINT_PIXELS:
+        return _too_small(width, place)
+    joint = middle.place(Frame(0, geometry.JOINT_LINE - 0.5, 1))
+    to_film = _to_film(geometry.crop_grid(joint), stretch)
+    return _knee(film, place, geometry.cut_crop(square, joint), to_film, None)
+
+
+def _knee(
+    film: Radiograph, place: Place, crop: Pixels, to_film: Floats, seen_right: bool | None
+) -> Knee:
+    # The fibula itself marks the lateral side, however the picture is mirrored or tagged.
+    fibula = fibula_right_of(place.side, film.identity) if seen_right is None else seen_right
+    return Knee(place=place, crop=crop, to_film=to_film, fibula_right=fibula)
+
+
+def _to_film(grid: Frame, stretch: float) -> Floats:
+    return grid.matrix() / [[1], [stretch]]
 
 
 def _is_ready_crop(pixels: Pixels, joint: Frame) -> bool:

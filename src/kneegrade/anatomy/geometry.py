@@ -33,6 +33,11 @@ class Frame:
         turn = np.array([[cos, sin], [-sin, cos]])
         return np.asarray(self.width * local @ turn + (self.x, self.y))
 
+    def matrix(self) -> Floats:
+        """What `points` does, as a 2 by 3 matrix."""
+        origin, across, down = self.points(np.array([[0, 0], [1, 0], [0, 1]]))
+        return np.column_stack([across - origin, down - origin, origin])
+
     def place(self, inner: "Frame") -> "Frame":
         """Express in picture coordinates a frame that is given relative to this one."""
         x, y = self.points(np.array([inner.x, inner.y])).tolist()
@@ -90,8 +95,12 @@ def _reduced_part(pixels: Pixels, grid: Frame, shape: tuple[int, int]) -> tuple[
 
 def cut_crop(pixels: Pixels, joint: Frame) -> Pixels:
     """Cut the joint upright, in the grader's framing."""
-    grid = joint.place(Frame(-0.5, -JOINT_LINE, 1 / CROP_PIXELS))
-    return sample(pixels, grid, (CROP_PIXELS, CROP_PIXELS)).clip(0, 1)
+    return sample(pixels, crop_grid(joint), (CROP_PIXELS, CROP_PIXELS)).clip(0, 1)
+
+
+def crop_grid(joint: Frame) -> Frame:
+    """Where the pixels of the joint's crop lie."""
+    return joint.place(Frame(-0.5, -JOINT_LINE, 1 / CROP_PIXELS))
 
 
 def crop_box(joint: Frame) -> Box:

@@ -47,5 +47,10 @@ def tell_sides(fibulae_right: Sequence[bool | None], identity: Identity) -> list
     return [SideCall(seen, "anatomy", basis) if seen else SideCall() for seen in by_anatomy]
 
 
+def fibula_right_of(side: Side, identity: Identity) -> bool | None:
+    """Where the fibula of a knee of this side should be."""
+    return None if side == "unknown" else (side == "left") != identity.mirrored
+
+
 def _conflict(side: Side, by_anatomy: Side | None) -> list[str]:
     return [] if by_anatomy in (None, side) else [f"conflict: the fibula suggests {by_anatomy}"]

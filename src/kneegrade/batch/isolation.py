@@ -9,18 +9,21 @@ import threading
 import time
 import warnings
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from kneegrade.errors import KneegradeError, ModelError, UnreadableError
 from kneegrade.grader import Grader, pipeline_id
 from kneegrade.types import FilmResult
 
+Answer = TypeVar("Answer")
 Outcome = FilmResult | UnreadableError
 
 _START = "from kneegrade.batch.isolation import serve; serve()"
+_PIPE_BYTES = 2**19  # An upload crosses in fewer turns.
 _this_thread = threading.local()
 
 
@@ -48,13 +51,16 @@ class Job:
         )
 
 
-def grade_file(job: Job, path: str) -> Outcome:
-    """Grade one file in this thread's own child process. Local and cluster workers both call it."""
+def run_isolated(job: Job, work: Callable[[Grader], Answer]) -> Answer | UnreadableError:
+    """Do one film's work, which must pickle, in this thread's own child process."""
     for _ in range(2):  # A child may also die for no fault of the file's.
         if getattr(_this_thread, "job", None) != job:
             _this_thread.child, _this_thread.job = _Child(job), job
         started = time.monotonic()
-        if (outcome := _this_thread.child.ask(path)) is not None:
+        if (reply := _this_thread.child.ask(work)) is not None:
+            (outcome,) = reply
+            if isinstance(outcome, Exception) and not isinstance(outcome, UnreadableError):
+                raise outcome
             return outcome  # type: ignore[no-any-return]
         _this_thread.job = None
         if time.monotonic() - started >= job.seconds_per_file:
@@ -76,6 +82,7 @@ class _Child:
                 "OPENBLAS_NUM_THREADS": "1",
                 "OPENCV_FOR_THREADS_NUM": str(job.threads),
             },
+            pipesize=_PIPE_BYTES,
             start_new_session=True,  # Ctrl-C is for the parent; a child ends when its input does.
         )
         weakref.finalize(self, _stop, self._process)
@@ -105,7 +112,7 @@ def _send(message: object, pipe: IO[bytes]) -> None:
 
 
 def serve() -> None:
-    """The child's side: take a job, then answer each path until the parent goes."""
+    """The child's side: take a job, then do each piece of work until the parent goes."""
     questions, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land among the answers.
     warnings.simplefilter("ignore")  # Readers' warnings quote header values.
@@ -116,12 +123,13 @@ def serve() -> None:
         except KneegradeError as error:
             return _send(error, answers)
         _send(True, answers)
-        while path := pickle.load(questions):
+        while work := pickle.load(questions):
             # This watchdog needs no GIL, so it also ends a decoder that never lets go of it.
             faulthandler.dump_traceback_later(job.seconds_per_file, exit=True, file=nowhere)
-            outcome = _outcome(grader, path)
+            outcome = _outcome(grader, work)
             faulthandler.cancel_dump_traceback_later()
-            _send(outcome, answers)
+            _send((outcome,), answers)
+            del work, outcome  # Nothing of a film stays in an idle worker.
     return None
 
 
@@ -132,8 +140,8 @@ def _load(job: Job) -> Grader:
     return grader
 
 
-def _outcome(grader: Grader, path: str) -> Outcome:
+def _outcome(grader: Grader, work: Callable[[Grader], object]) -> object:
     try:
-        return grader.grade(path)
-    except UnreadableError as error:
+        return work(grader)
+    except (KneegradeError, OSError) as error:
         return error

@@ -5,42 +5,59 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from queue import SimpleQueue
+from typing import Any
 
-from kneegrade.batch.isolation import Job, Outcome, grade_file
+from kneegrade.batch.exports import NO_EXPORTS, Exports
+from kneegrade.batch.isolation import Job, Outcome, run_isolated
 from kneegrade.bundles.network import threads_each, usable_cores
-from kneegrade.errors import KneegradeError, require_extra
+from kneegrade.errors import KneegradeError, UnreadableError, require_extra
 
 _MOST_DEFAULT_WORKERS = 8
 _QUEUED = 512  # Files handed out at once: enough to keep a cluster busy, and memory flat.
 
 
+def default_workers() -> int:
+    """One for each core, up to a limit."""
+    return min(usable_cores(), _MOST_DEFAULT_WORKERS)
+
+
 def grade_files(
-    files: Sequence[str], job: Job, *, workers: int | None = None, scheduler: str | None = None
-) -> Iterator[tuple[str, Outcome]]:
-    """Yield each file with its outcome, in the order in which they finish."""
+    files: Sequence[str],
+    job: Job,
+    *,
+    exports: Exports = NO_EXPORTS,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[tuple[str, Outcome, list[str]]]:
+    """Yield each file with its outcome and its exports, in the order in which they finish."""
     if not files:
         return
     if scheduler:
         pool = _cluster(scheduler)
     else:
-        workers = min(workers or min(usable_cores(), _MOST_DEFAULT_WORKERS), len(files))
+        workers = min(workers or default_workers(), len(files))
         pool = _local(workers)
         job = replace(job, threads=threads_each(workers))
-    finished: SimpleQueue[Future[Outcome]] = SimpleQueue()
-    running: dict[Future[Outcome], str] = {}
+    finished: SimpleQueue[Future[Any]] = SimpleQueue()
+    running: dict[Future[Any], str] = {}
     waiting = iter(files)
     with pool as executor:
         while True:
             for file in islice(waiting, _QUEUED - len(running)):
-                future = executor.submit(grade_file, job, os.path.join(os.getcwd(), file))
+                future = executor.submit(
+                    run_isolated, job, partial(exports.grade, file, os.getcwd())
+                )
                 running[future] = file
                 future.add_done_callback(finished.put)
             if not running:
                 return
             future = finished.get()
-            yield running.pop(future), future.result()
+            answer = future.result()
+            outcome, written = (answer, []) if isinstance(answer, UnreadableError) else answer
+            yield running.pop(future), outcome, written
 
 
 @contextmanager

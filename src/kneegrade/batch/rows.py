@@ -4,7 +4,7 @@ from kneegrade.batch.isolation import Outcome
 from kneegrade.errors import UnreadableError
 from kneegrade.files import printable
 from kneegrade.tables.write import Cell, Columns
-from kneegrade.types import GRADES, Box, Grade, GradedKnee, Place, Refusal
+from kneegrade.types import GRADES, POSITIONS, Box, Grade, GradedKnee, JointSpace, Place, Refusal
 
 Row = dict[str, Cell]
 
@@ -24,6 +24,14 @@ _COLUMNS: Columns = {
     "tilt": float,
     "repeat_of": str,
     "similar": str,
+    "jsw_reason": str,
+    "plateau_mm": float,
+    **{
+        f"jsw_{side}_{position}_{unit}": float
+        for unit in ("pct", "mm")
+        for side in ("medial", "lateral")
+        for position in POSITIONS
+    },
 }
 _ID_COLUMNS: Columns = dict.fromkeys(("person", "accession", "study_date"), str)
 _DECIMALS = 4
@@ -68,7 +76,19 @@ def grade_cells(grade: Grade) -> Row:
 def _graded(knee: GradedKnee) -> Row:
     similar = "; ".join(f"{case.file} (KL {case.kl})" for case in knee.similar)
     notes = {"detail": knee.note, "similar": similar}
-    return {"status": "graded", **notes, **_place(knee), **grade_cells(knee)}
+    widths: Row = {**known_widths(knee.joint_space), "jsw_reason": knee.joint_space.reason}
+    return {"status": "graded", **notes, **_place(knee), **grade_cells(knee), **widths}
+
+
+def known_widths(space: JointSpace) -> dict[str, float]:
+    """The sizes that were measured, by column."""
+    sizes = {"plateau_mm": space.plateau_mm}
+    for side, part in space.compartments.items():
+        fixed = {f"_{at}": width for at, width in zip(POSITIONS, part.widths_pct, strict=True)}
+        for where, percent in {"": part.minimum_pct, **fixed}.items():
+            sizes[f"jsw_{side}{where}_pct"] = percent
+            sizes[f"jsw_{side}{where}_mm"] = space.millimetres(percent)
+    return {name: round(size, 2) for name, size in sizes.items() if size is not None}
 
 
 def _refused(refusal: Refusal) -> Row:

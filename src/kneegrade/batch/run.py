@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kneegrade import __version__
+from kneegrade.batch.exports import NO_EXPORTS, Exports
 from kneegrade.batch.isolation import Job
 from kneegrade.batch.pool import grade_files
 from kneegrade.batch.rows import Row, rows_of
@@ -31,14 +32,16 @@ class Results:
         self.tally.clear()
         first_file: dict[str, str] = {}
         for file in self.files:
-            digest, rows = self._journal.get(os.fsencode(file))
+            digest, rows, written = self._journal.get(os.fsencode(file))
+            pages = [Path(one).stem for one in written if one.endswith(".html")]
+            self.tally["dicom", ""] += any(one.endswith(".dcm") for one in written)
             repeat_of = first_file.get(digest)
             if digest and not repeat_of:
                 first_file[digest] = rows[0]["file"]
             self.tally["repeat", ""] += bool(repeat_of)
             for row in rows:
                 self.tally[row["status"], row.get("reason") or f"KL {row['kl']}"] += 1
-                yield {**row, "repeat_of": repeat_of}
+                yield {**row, "repeat_of": repeat_of, **({"page": pages[0]} if pages else {})}
 
 
 @contextmanager
@@ -48,6 +51,7 @@ def grade_archive(
     *,
     output: Path | None = None,
     ids: bool = False,
+    exports: Exports = NO_EXPORTS,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = SILENT,
@@ -58,34 +62,41 @@ def grade_archive(
     that exports them has ended well.
     """
     journal_path = output and output.with_name(f"{output.name}.journal")
-    files = _list_files(paths, output)
+    files = _list_files(paths, output, exports)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
 
     def stamp(file: str) -> str:
-        return json.dumps([__version__, job.pipeline, ids, _file_state(file)])
+        return json.dumps([__version__, job.pipeline, ids, repr(exports), _file_state(file)])
+
+    def is_done(file: str, now: str) -> bool:
+        key = os.fsencode(file)
+        return journal.has(key, now) and all(map(os.path.exists, journal.get(key)[2]))
 
     with open_journal(journal_path) as journal:
         # Stamped before reading, so a file that changes meanwhile is graded again on a resume.
         stamped = ((file, stamp(file)) for file in files)
-        stamps = {file: now for file, now in stamped if not journal.has(os.fsencode(file), now)}
+        stamps = {file: now for file, now in stamped if not is_done(file, now)}
         if done := len(files) - len(stamps):
             progress.say(f"Resuming: {done} of {len(files)} files are already done.")
-        outcomes = grade_files(list(stamps), job, workers=workers, scheduler=scheduler)
-        for file, outcome in progress.track(outcomes, "Grading", len(stamps)):
+        outcomes = grade_files(
+            list(stamps), job, exports=exports, workers=workers, scheduler=scheduler
+        )
+        for file, outcome, written in progress.track(outcomes, "Grading", len(stamps)):
             rows, key = rows_of(file, outcome, model=job.pipeline, ids=ids), os.fsencode(file)
             if isinstance(outcome, UnreadableError):  # The cause may pass, so it is tried again.
-                journal.put(key, None, ["", rows])
+                journal.put(key, None, ["", rows, []])
             else:
-                journal.put(key, stamps[file], [outcome.digest.hex(), rows])
+                journal.put(key, stamps[file], [outcome.digest.hex(), rows, written])
         yield Results(files, journal)
 
 
-def _list_files(paths: Sequence[Path], output: Path | None) -> list[str]:
+def _list_files(paths: Sequence[Path], output: Path | None, exports: Exports) -> list[str]:
     own = {f"{output.name}{end}" for end in ("", ".journal", ".journal-wal")} if output else set()
     files: dict[str, None] = {}
     for path in walk(paths):
-        if not (output and path.name in own and path.parent.resolve() == output.parent.resolve()):
+        is_table = output and path.name in own and path.parent.resolve() == output.parent.resolve()
+        if not is_table and not exports.wrote(path):
             files[str(path)] = None
         if len(files) > MAX_FILES:
             raise UsageError(f"More than {MAX_FILES:,} files; grade the archive in parts.")

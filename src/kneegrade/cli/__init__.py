@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kneegrade import __version__
-from kneegrade.cli import evaluate, finder, grade, prognosis, study, train
+from kneegrade.cli import evaluate, finder, grade, measure_mri, pacs, prognosis, serve, study, train
 from kneegrade.errors import KneegradeError, UsageError
 
 app = typer.Typer(
@@ -17,7 +17,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # They would print local variables, and so patients' data.
     rich_markup_mode=None,
 )
-for command in (grade.grade, evaluate.evaluate, train.train, study.study):
+for command in (
+    grade.grade,
+    evaluate.evaluate,
+    train.train,
+    study.study,
+    measure_mri.measure_mri,
+    serve.serve,
+    pacs.pacs,
+):
     app.command()(command)
 app.add_typer(prognosis.app, name="prognosis")
 app.add_typer(finder.app, name="finder")

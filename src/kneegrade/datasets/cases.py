@@ -33,6 +33,7 @@ class Case:
     person: str = ""
     side: Side = "unknown"
     split: Split | None = None
+    point: tuple[float, float] | None = None  # Inside the knee; it then counts, not the side.
     shares_film: bool = False  # Another case is about another knee in the same file.
 
     def with_named_side(self) -> "Case":

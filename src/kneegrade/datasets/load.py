@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from kneegrade.datasets.cases import GRADE_PREFIX, SIDES, SPLITS, Case, Split
-from kneegrade.errors import DatasetError, UsageError
+from kneegrade.errors import DatasetError
 from kneegrade.files import walk
+from kneegrade.tables import cells
+from kneegrade.tables.people import person_expression
 from kneegrade.tables.read import read_table
 
 _GRADE_FOLDER = re.compile(GRADE_PREFIX + r"([0-4])(?:[ _-]*[^\W\d_]\D*)?", re.IGNORECASE)
@@ -75,7 +77,9 @@ def _from_table(path: Path) -> list[Case]:
             "so it cannot be a reference. Give readers' grades."
         )
     cases: list[Case] = []
-    first_row: dict[tuple[Path, str], object] = {}
+    first_row: dict[object, object] = {}
+    axes = table.reindex(columns=["knee_x", "knee_y"], fill_value="")
+    points = axes.apply(cells.numbers, path=path).dropna()
     has_splits = "split" in table and any(table["split"])
     for number, row in zip(table.index, table.to_dict("records"), strict=True):
         where = f"{path}, row {number}"
@@ -89,8 +93,9 @@ def _from_table(path: Path) -> list[Case]:
             person=row.get("person", ""),
             side=choice(row.get("side", ""), SIDES, f"{where}: side"),
             split=choice(row["split"], SPLITS, f"{where}: split") if has_splits else None,
+            point=tuple(points.loc[number]) if number in points.index else None,
         )
-        if (earlier := first_row.setdefault((case.path, case.side), number)) != number:
+        if (earlier := first_row.setdefault((case.path, case.side, case.point), number)) != number:
             raise DatasetError(f"{where}: {row['file']} is already listed in row {earlier}.")
         cases.append(case)
     listed = Counter(case.path for case in cases)
@@ -114,10 +119,7 @@ def choice(cell: str, allowed: Mapping[str, Value], what: str) -> Value:
 
 
 def _named_by_pattern(cases: list[Case], pattern: str) -> list[Case]:
-    try:
-        expression = re.compile(pattern)
-    except re.error as error:
-        raise UsageError(f"The person pattern {pattern!r} is malformed: {error}.") from None
+    expression = person_expression(pattern)
 
     def person(case: Case) -> str:
         found = expression.search(case.path.name)

@@ -12,6 +12,16 @@ AnyKnee = TypeVar("AnyKnee", Knee, GradedKnee)
 def match_knee(case: Case, found: Sequence[AnyKnee | Refusal]) -> AnyKnee | Refusal:
     """Return the case's knee among those found on its film, or why there is none to use."""
     side = case.side
+    if case.point and any(map(_place, found)):
+        x, y = case.point
+        for one in found:
+            if (
+                (place := _place(one))
+                and place.box.x0 <= x < place.box.x1
+                and place.box.y0 <= y < place.box.y1
+            ):
+                return one
+        return Refusal("knee_not_found", f"no knee was found at {x:g}, {y:g}")
     if len(found) == 1:
         place = _place(found[0])
         # Datasets often mirror one side, so anatomy alone is not held against a lone case.

@@ -73,7 +73,8 @@ def evaluate(
     """Grade one split exactly as `grade` would, and compare with its reference grades."""
     chosen, split = choose_split(cases, split)
     files = list(dict.fromkeys(str(case.path) for case in chosen))
-    outcomes = dict(progress.track(grade_files(files, job, workers=workers), "Grading", len(files)))
+    finished = progress.track(grade_files(files, job, workers=workers), "Grading", len(files))
+    outcomes = {file: outcome for file, outcome, _ in finished}
     knees = [_judge(case, outcomes[str(case.path)]) for case in chosen]
     graded = [(knee, knee.result) for knee in knees if isinstance(knee.result, GradedKnee)]
     if not graded:

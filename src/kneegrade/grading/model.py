@@ -1,6 +1,7 @@
 """A grading model, from one model folder: preprocessing, network, any hybrid head, calibration."""
 
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -36,6 +37,7 @@ class GradingModel:
         self.bundle = open_grading_bundle(folder)
         self.settings = self.bundle.settings(GradingSettings)
         self.network = Network(self.bundle.read(NETWORK_FILE), threads=threads)
+        self.calibrated_on = _population(self.bundle.manifest.training)
         self.hybrid = None
         if self.settings.hybrid:
             with unpacked(self.bundle, HEAD_FILE) as parts:
@@ -74,6 +76,13 @@ def over_crop(coarse: Pixels, crop: Pixels, span: tuple[float, float]) -> Pixels
     placed = np.zeros_like(crop)
     placed[max(top, 0) : bottom] = fine[max(-top, 0) : rows - top]
     return placed
+
+
+def _population(training: dict[str, Any]) -> str:
+    if "calibrated_on" in training:
+        return str(training["calibrated_on"])
+    credit = training.get("data", {}).get("credit") or "its training data, which was not named"
+    return f"the validation knees of {credit}".rstrip(".")
 
 
 def _peak_one(heat: Pixels) -> Pixels:

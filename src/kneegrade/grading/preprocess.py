@@ -9,7 +9,7 @@ from pydantic import Field
 from kneegrade.bundles import Settings
 from kneegrade.bundles.settings import default_method
 from kneegrade.grading.enhance import enhance
-from kneegrade.images.filters import fractions, level_contrast, rescale, resize
+from kneegrade.images.filters import fractions, is_negative, level_contrast, rescale, resize
 from kneegrade.types import Pixels
 
 
@@ -42,7 +42,7 @@ class Band(Settings):
         scaled = resize(crop, width=self.width, height=rows)
         band = scaled[np.arange(top, top + self.height).clip(0, rows - 1)]
         band = (band - band.mean()) / max(float(band.std()), 1e-6)
-        band = -band if _is_negative(band) else band
+        band = -band if is_negative(band) else band
         radius = round(self.contrast_scale * self.width)
         return level_contrast(band, radius) if radius else band
 
@@ -81,7 +81,7 @@ class Enhancement(Settings):
     def __call__(self, crop: Pixels, version: int = 0) -> Pixels:
         """Return one version of the input, from 0 to 1; a negative is first undone."""
         crop = rescale(crop, self.width / crop.shape[1]).clip(0, 1)
-        if _is_negative(crop[len(crop) // 3 : len(crop) - len(crop) // 5]):
+        if is_negative(crop[len(crop) // 3 : len(crop) - len(crop) // 5]):
             crop = 1 - crop
         return fractions(enhance(cv2.convertScaleAbs(crop, alpha=255), version, size=self.size))
 
@@ -96,9 +96,3 @@ Preprocessing = Annotated[Band | Enhancement, Field(discriminator="method"), def
 def network_input(preprocessing: Preprocessing, crop: Pixels) -> Pixels:
     """All the versions that an exported network takes, stacked."""
     return np.stack([preprocessing(crop, version) for version in preprocessing.versions])
-
-
-def _is_negative(band: Pixels) -> bool:
-    # Bone fills the middle and soft tissue the sides. Tags lie about polarity; pixels do not.
-    margin = max(1, band.shape[1] // 10)
-    return bool(band[:, :margin].mean() + band[:, -margin:].mean() > 2 * band.mean())

@@ -12,7 +12,7 @@ from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
 from kneegrade.errors import NotARadiographError, UnreadableError, UsageError
 from kneegrade.images.dicom_display import displayed
 from kneegrade.images.dicom_pixels import stored_pixels
-from kneegrade.images.limits import check_bytes, check_shape
+from kneegrade.images.limits import MAKER, check_bytes, check_shape
 from kneegrade.types import Identity, Radiograph, Side, Spacing
 
 _OTHER_MODALITIES = {"CT", "MR", "US", "PT", "NM", "MG", "XC", "ES", "SM", "OP", "SEG", "DOC"}
@@ -24,7 +24,7 @@ _META_START = 144  # The preamble, the mark, and the element that holds the meta
 
 def read_dicom(source: bytes | Dataset) -> Radiograph:
     """Read a DICOM file's bytes, or a dataset, which is left as it was."""
-    dataset = _parse(source) if isinstance(source, bytes) else source
+    dataset = parse_dicom(source) if isinstance(source, bytes) else source
     if not isinstance(dataset, Dataset):
         raise UsageError(
             f"Expected a path, bytes, a pydicom Dataset or an array, not {type(source).__name__}."
@@ -35,7 +35,8 @@ def read_dicom(source: bytes | Dataset) -> Radiograph:
     return Radiograph(pixels, _identity(dataset), _spacing(dataset))
 
 
-def _parse(data: bytes) -> Dataset:
+def parse_dicom(data: bytes) -> Dataset:
+    """Parse a file's bytes, with or without its preamble."""
     if data[128:132] == b"DICM" and DeflatedExplicitVRLittleEndian.encode() in data[:1024]:
         _check_inflated_size(data)
     return pydicom.dcmread(BytesIO(data), force=True)
@@ -51,6 +52,8 @@ def _check_inflated_size(data: bytes) -> None:
 
 
 def _check_is_one_radiograph(dataset: Dataset) -> None:
+    if _text(dataset, "Manufacturer") == MAKER:
+        raise NotARadiographError("own_output", "a result that kneegrade wrote")
     if "PixelData" not in dataset and "FloatPixelData" not in dataset:
         meta = getattr(dataset, "file_meta", Dataset())
         kind = UID(_text(dataset, "SOPClassUID") or _text(meta, "MediaStorageSOPClassUID")).name

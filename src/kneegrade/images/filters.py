@@ -44,6 +44,13 @@ def level_contrast(pixels: Pixels, radius: int) -> Pixels:
     return np.asarray(detail / (contrast + _CONTRAST_FLOOR * contrast.mean() + 1e-6))
 
 
+def is_negative(band: Pixels) -> bool:
+    """Whether bone is dark in a band across a joint."""
+    # Bone fills the middle and soft tissue the sides. Tags lie about polarity; pixels do not.
+    margin = max(1, band.shape[1] // 10)
+    return bool(band[:, :margin].mean() + band[:, -margin:].mean() > 2 * band.mean())
+
+
 def picture_digest(pixels: Pixels) -> bytes:
     """A short hash of the picture at 8 bits, so the same in any lossless format."""
     return hashlib.sha256(cv2.convertScaleAbs(pixels, alpha=255).data).digest()[:DIGEST_BYTES]

@@ -1,10 +1,11 @@
-"""Sizes past which an input is turned away before it is decoded."""
+"""What turns an input away before it is decoded."""
 
 from kneegrade.errors import UnreadableError
 
 MAX_PIXELS = 100_000_000
 MAX_BYTES = 650_000_000  # The largest picture, uncompressed, in three 16-bit channels.
 MAX_ASPECT = 20
+MAKER = "kneegrade"  # The Manufacturer of our own DICOM objects, which are never graded.
 
 
 def check_shape(rows: int, columns: int) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from kneegrade.files import atomic
+from kneegrade.files import write_file
 from kneegrade.reports import figures
 from kneegrade.reports.pages import render
 from kneegrade.stats.bootstrap import Estimate, Spread
@@ -59,8 +59,7 @@ def write_document(
     page = render(
         "document.html", title=title, lead=lead, cautions=cautions, exhibits=shown, as_text=as_text
     )
-    with atomic(folder / "report.html") as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_file(folder / "report.html", page.encode())
 
 
 def as_text(value: Value) -> tuple[str, str]:

@@ -1,9 +1,19 @@
-"""Tell when two spellings of an id are one person."""
+"""People's ids, as tables and file names spell them."""
 
 import re
+
+from kneegrade.errors import UsageError
 
 
 def person_key(name: str) -> str:
     """Spreadsheets turn 007 into 7 and 7 into 7.0; that must not make a second person."""
     number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", name)
     return number[1] if number else name.casefold()
+
+
+def person_expression(pattern: str) -> re.Pattern[str]:
+    """Compile a user's pattern for the person in a file's name."""
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise UsageError(f"The person pattern {pattern!r} is malformed: {error}.") from None

@@ -1,0 +1,72 @@
+"""Joint space widths, from traced margins."""
+
+import numpy as np
+
+from kneegrade.anatomy.margins import Trace, trace_margins
+from kneegrade.types import POSITIONS, Compartment, Floats, JointSpace, Knee, Spacing
+
+_LEAST_CLARITY = (0.45, 0.9)  # The femur's and the tibia's, as means over the measured part.
+_LEAST_CORNER_CLARITY = 0.3
+_PLATEAU_SHARE = (0.6, 0.99)  # Of the crop's width.
+_FINE = np.linspace(0.04, 0.36, 65)  # Shares of the plateau, from its edge.
+_MEASURED = (POSITIONS[0] / 100 - 1e-9 < _FINE) & (POSITIONS[-1] / 100 + 1e-9 > _FINE)
+
+
+def measure_joint(knee: Knee, spacing: Spacing | None) -> JointSpace:
+    """Measure both compartments, or say why not."""
+    if knee.fibula_right is None:
+        return JointSpace(reason="side_unknown")
+    left, right = trace_margins(knee.crop)
+    medial, lateral = (left, right) if knee.fibula_right else (right, left)
+    across = lateral.corner - medial.corner
+    width = float(np.hypot(*across))
+    share = width / knee.crop.shape[1]
+    clear = min(medial.corner_clarity, lateral.corner_clarity) >= _LEAST_CORNER_CLARITY
+    if not clear or not _PLATEAU_SHARE[0] <= share <= _PLATEAU_SHARE[1]:
+        return JointSpace(reason="plateau_unclear")
+    plateau_mm = None
+    if spacing:
+        on_film = knee.to_film[:, :2] @ across
+        plateau_mm = float(np.hypot(*on_film * (spacing.column_mm, spacing.row_mm)))
+    parts = {"medial": _compartment(medial, across), "lateral": _compartment(lateral, -across)}
+    return JointSpace(
+        **parts,
+        plateau_mm=plateau_mm,
+        corners=_listed(np.stack([medial.corner, lateral.corner])),
+        reason=" ".join(f"{name}_margin_unclear" for name, part in parts.items() if not part),
+    )
+
+
+def _compartment(trace: Trace, across: Floats) -> Compartment | None:
+    # In plateau widths: along the line between its corners, and down from that line.
+    down = np.array([-across[1], across[0]]) * np.sign(across[0])
+    axes = np.stack([across, down], axis=1) / (across @ across)
+    femur, tibia = ((points - trace.corner) @ axes for points in (trace.femur, trace.tibia))
+    clarity = [np.interp(_FINE[_MEASURED], tibia[:, 0], one).mean() for one in trace.clarity]
+    if np.any(np.less(clarity, _LEAST_CLARITY)):
+        return None
+    upper, lower = (_smoothed(points) for points in (femur, tibia))
+    distances = np.linalg.norm(upper[_MEASURED, None] - lower, axis=2)
+    nearest = np.unravel_index(distances.argmin(), distances.shape)
+    widths = np.interp(np.divide(POSITIONS, 100), _FINE, lower[:, 1] - upper[:, 1]).clip(0)
+
+    def in_crop(points: Floats) -> tuple[tuple[float, float], ...]:
+        return _listed(points @ np.stack([across, down]) + trace.corner)
+
+    return Compartment(
+        minimum_pct=100 * float(distances.min()),
+        widths_pct=tuple((100 * widths).tolist()),
+        femur=in_crop(upper[8:57:4]),
+        tibia=in_crop(lower[8:57:4]),
+        narrowest=in_crop(np.stack([upper[_MEASURED][nearest[0]], lower[nearest[1]]])),
+    )
+
+
+def _smoothed(points: Floats) -> Floats:
+    """At each of `_FINE`. Unsmoothed, a minimum would pick out the noise."""
+    depth = np.convolve(np.pad(points[:, 1], 1, "edge"), (0.25, 0.5, 0.25), "valid")
+    return np.column_stack([_FINE, np.interp(_FINE, points[:, 0], depth)])
+
+
+def _listed(points: Floats) -> tuple[tuple[float, float], ...]:
+    return tuple(map(tuple, points.round(2).tolist()))

@@ -1,0 +1,69 @@
+"""`kneegrade measure-mri`."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+from kneegrade.cli import options, show
+from kneegrade.cli.progress import ShownProgress
+from kneegrade.errors import UsageError
+
+
+def measure_mri(
+    paths: Annotated[
+        list[Path], Argument(metavar="LABELS...", help="NIfTI or NRRD label volumes, or folders.")
+    ],
+    output: options.Table = None,
+    pictures: Annotated[
+        Path | None, Option(metavar="DIR", help="For the slices' pictures. By default beside FILE.")
+    ] = None,
+    labels: Annotated[
+        str,
+        Option(
+            metavar="A,B,C,D,E", help="Femur, its cartilage, tibia, medial and lateral cartilage."
+        ),
+    ] = "1,2,3,4,5",
+    side: Annotated[
+        Literal["left", "right"] | None, Option(help="Of every knee. By default, by the header.")
+    ] = None,
+    person_pattern: options.PersonPattern = None,
+) -> None:
+    """Measure the prognosis paper's five dimensions on segmented MRI."""
+    from kneegrade.anatomy.mri import Labels
+    from kneegrade.batch import mri
+    from kneegrade.files import walk
+    from kneegrade.tables.people import person_expression
+    from kneegrade.tables.write import check_writable, write_table
+
+    if not re.fullmatch(r" *\d+( *, *\d+){4} *", labels):
+        raise UsageError(f"--labels is {labels!r}; expected five numbers such as 1,2,3,4,5.")
+    if output:
+        check_writable(output)
+        pictures = pictures or output.with_name(f"{output.stem}-slices")
+    files = [path for path in walk(paths) if path in paths or mri.ENDINGS.search(path.name)]
+    if not files:
+        raise UsageError(
+            f"There is no .nii, .nii.gz or .nrrd file in {', '.join(map(str, paths))}."
+        )
+    numbers, progress = Labels(*map(int, labels.split(","))), ShownProgress()
+    person = person_expression(person_pattern) if person_pattern else None
+    rows = [
+        mri.measure_file(
+            path, labels=numbers, side=side or "unknown", person=person, pictures=pictures
+        )
+        for path in progress.track(files, "Measuring", len(files))
+    ]
+    if output:
+        write_table(output, mri.COLUMNS, rows)
+        progress.say(f"Wrote {output}, and pictures in {pictures}.")
+    elif sys.stdout.isatty():
+        show.rows(["file", "side", *mri.DIMENSIONS], rows)
+    else:
+        show.csv(mri.COLUMNS, rows)
+    for row in (errors := [row for row in rows if row["status"] == "error"])[:10]:
+        progress.say(show.plain(f"Not measured: {row['file']}: {row['detail']}"))
+    if errors:
+        raise Exit(1)

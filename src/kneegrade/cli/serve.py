@@ -1,0 +1,62 @@
+"""`kneegrade serve`."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from kneegrade.cli import options
+from kneegrade.cli.progress import ShownProgress
+from kneegrade.errors import UsageError, require_extra
+
+_LEAST_TOKEN = 16
+
+
+def serve(
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8000,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs KNEEGRADE_TOKEN to be set.")
+    ] = "127.0.0.1",
+    model: options.Model = None,
+    finder: options.Finder = None,
+    crops: options.Crops = False,
+    prognosis_model: Annotated[
+        Path | None, Option(metavar="DIR", help="From `prognosis train`, for a personal outlook.")
+    ] = None,
+    workers: options.Workers = None,
+    max_upload: Annotated[int, Option(min=1, max=2000, metavar="MB", help="For a request.")] = 200,
+    queue: Annotated[int, Option(min=1, metavar="N", help="Requests in hand before a 503.")] = 32,
+) -> None:
+    """Serve the web page and the REST API."""
+    require_extra("serve", "fastapi", "uvicorn", "python_multipart")
+    import uvicorn
+
+    from kneegrade.batch.isolation import Job
+    from kneegrade.batch.pool import default_workers
+    from kneegrade.prognosis.model import PrognosisModel
+    from kneegrade.web.app import create_app
+    from kneegrade.web.guard import LOOPBACK_NAMES, Limits
+
+    token = os.environ.get("KNEEGRADE_TOKEN")
+    if (token or host not in LOOPBACK_NAMES) and not (
+        token and len(token) >= _LEAST_TOKEN and token.isascii()
+    ):
+        raise UsageError(
+            f"Set KNEEGRADE_TOKEN to a secret of at least {_LEAST_TOKEN} ASCII characters. "
+            "Only a loopback address may go without one."
+        )
+    app = create_app(
+        Job.of(model, finder=finder, crops=crops),
+        workers=workers or default_workers(),
+        limits=Limits(token=token, upload_bytes=max_upload * 10**6, queue=queue),
+        prognosis=PrognosisModel(prognosis_model) if prognosis_model else None,
+    )
+    family, name = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    with socket.create_server((host, port), family=family) as listener:
+        # Connections inherit this; without it, each small answer waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        ShownProgress().say(f"Open http://{name}:{listener.getsockname()[1]} (Ctrl-C stops it).")
+        config = uvicorn.Config(app, access_log=False, log_level="error", server_header=False)
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,162 @@
+"""Read MRI volumes: NIfTI, NRRD, or a DICOM series."""
+
+import gzip
+import io
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import nibabel
+import nrrd
+import numpy as np
+from numpy.typing import NDArray
+
+from kneegrade.errors import FilmError, UnreadableError
+from kneegrade.images.dicom import parse_dicom
+from kneegrade.images.dicom_pixels import stored_pixels
+from kneegrade.images.limits import MAX_BYTES, check_bytes
+from kneegrade.types import Floats, Pixels
+
+MAX_VOXELS = 200_000_000
+_VOXEL_MM = (0.02, 10)
+_NIFTI_UNITS = {"meter": 1000, "micron": 0.001}
+_NRRD_TO_RAS = {"right-anterior-superior": (1, 1, 1), "ras": (1, 1, 1)}
+_NRRD_TO_RAS |= dict.fromkeys(("left-posterior-superior", "lps"), (-1, -1, 1))
+_NRRD_TO_RAS |= dict.fromkeys(("left-anterior-superior", "las"), (-1, 1, 1))
+
+
+@dataclass(frozen=True)
+class Volume:
+    """Voxels, and for each axis a column with its step in millimetres.
+
+    If `oriented`, the rows of `steps` are the patient's right, front and head.
+    """
+
+    voxels: NDArray[Any]
+    steps: Floats
+    oriented: bool
+
+    @property
+    def sizes(self) -> Floats:
+        """A voxel's length along each axis."""
+        return np.asarray(np.linalg.norm(self.steps, axis=0))
+
+
+@dataclass(frozen=True)
+class Sagittal:
+    """Slices from 0 to 1, with the head up and the front on the left."""
+
+    pixels: Pixels
+    positions_mm: list[float]
+    row_mm: float
+    column_mm: float
+
+
+def read_volume(content: bytes) -> Volume:
+    """Read a NIfTI file, perhaps gzipped, or a NRRD file."""
+    check_bytes(len(content))
+    with _named_errors():
+        volume = _nrrd(content) if content.startswith(b"NRRD") else _nifti(content)
+    if not np.all((volume.sizes >= _VOXEL_MM[0]) & (volume.sizes <= _VOXEL_MM[1])):
+        raise UnreadableError(
+            "no_spacing", f"voxels of {volume.sizes.tolist()} mm are not believable"
+        )
+    return volume
+
+
+def read_sagittal(contents: Sequence[bytes]) -> Sagittal:
+    """Read one volume, or the files of one DICOM series."""
+    if len(contents) == 1 and contents[0][128:132] != b"DICM":
+        volume = read_volume(contents[0])
+        if not volume.oriented:
+            raise UnreadableError("no_orientation", "the volume does not say which way is sagittal")
+        return _upright(volume, None)
+    with _named_errors():
+        return _upright(*_series(contents))
+
+
+@contextmanager
+def _named_errors() -> Iterator[None]:
+    try:
+        yield
+    except FilmError:
+        raise
+    except Exception as error:  # Each library has its own types for a damaged file.
+        raise UnreadableError("damaged", f"cannot be decoded: {str(error)[:200]}") from error
+
+
+def _check_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    if len(shape) < 3 or math.prod(shape[3:]) != 1:
+        raise UnreadableError("bad_shape", f"expected three dimensions, not {tuple(shape)}")
+    if math.prod(shape) > MAX_VOXELS:
+        raise UnreadableError(
+            "too_large", f"over the limit of {MAX_VOXELS // 10**6} million voxels"
+        )
+    return tuple(shape[:3])
+
+
+def _nifti(content: bytes) -> Volume:
+    if content.startswith(b"\x1f\x8b"):
+        check_bytes(len(content := gzip.open(io.BytesIO(content)).read(MAX_BYTES + 1)))  # noqa: SIM115
+    if content[344:347] != b"n+1" and content[4:7] != b"n+2":
+        raise UnreadableError("unknown_format", "not a NIfTI or NRRD volume")
+    kind = nibabel.Nifti1Image if content[344:347] == b"n+1" else nibabel.Nifti2Image
+    image: Any = kind.from_bytes(content)
+    shape, header = _check_shape(image.shape), image.header
+    steps = image.affine[:3, :3] * _NIFTI_UNITS.get(header.get_xyzt_units()[0], 1)
+    oriented = bool(header["sform_code"] or header["qform_code"])
+    return Volume(np.asarray(image.dataobj).reshape(shape), steps, oriented)
+
+
+def _nrrd(content: bytes) -> Volume:
+    header = nrrd.read_header(stream := io.BytesIO(content))
+    shape = _check_shape(header["sizes"].tolist())
+    if header.keys() & {"data file", "datafile"}:
+        raise UnreadableError("unknown_format", "a NRRD header without its data; save as one .nrrd")
+    if not header.keys() & {"space directions", "spacings"}:
+        raise UnreadableError("no_spacing", "the NRRD header gives no voxel size")
+    steps = (
+        header["space directions"].T
+        if "space directions" in header
+        else np.diag(header["spacings"])
+    )
+    signs = _NRRD_TO_RAS.get(header.get("space", "").lower())
+    voxels = nrrd.read_data(header, stream).reshape(shape)
+    return Volume(voxels, np.diag(signs or (1, 1, 1)) @ steps, bool(signs))
+
+
+def _series(contents: Sequence[bytes]) -> tuple[Volume, Floats]:
+    files = [one for one in map(parse_dicom, contents) if "PixelData" in one]
+    if len(files) < 2 or len({one.get("SeriesInstanceUID") for one in files}) > 1:
+        raise UnreadableError("not_a_series", "expected the single-frame files of one series")
+    for keyword in ("ImageOrientationPatient", "ImagePositionPatient", "PixelSpacing"):
+        if not all(one.get(keyword) for one in files):
+            raise UnreadableError("no_spacing", f"a file has no {keyword}")
+    _check_shape((len(files), max(one.Rows for one in files), max(one.Columns for one in files)))
+    across, down = np.reshape(files[0].ImageOrientationPatient, (2, 3)).astype(float)
+    normal = np.cross(across, down)
+    turns = np.array([one.ImageOrientationPatient for one in files], dtype=float)
+    if abs(normal[0]) < 0.8 or np.ptp(turns, axis=0).max() > 0.01:
+        raise UnreadableError("not_sagittal", "the slices are not all sagittal and parallel")
+    files.sort(key=lambda one: float(np.dot(one.ImagePositionPatient, normal)))
+    positions = np.array([np.dot(one.ImagePositionPatient, normal) for one in files])
+    row_mm, column_mm = map(float, files[0].PixelSpacing)
+    steps = np.diag((-1, -1, 1)) @ np.column_stack([normal, down * row_mm, across * column_mm])
+    return Volume(np.stack([stored_pixels(one) for one in files]), steps, True), positions
+
+
+def _upright(volume: Volume, positions: Floats | None) -> Sagittal:
+    affine = np.eye(4)
+    affine[:3, :3] = volume.steps
+    ways = nibabel.orientations.io_orientation(affine)  # type: ignore[no-untyped-call]
+    order = np.argsort(ways[:, 0])[[0, 2, 1]]  # Across the body, down it, front to back.
+    voxels, sizes = volume.voxels.transpose(order), volume.sizes[order]
+    voxels = np.nan_to_num(voxels[:, :: -int(ways[order[1], 1]), :: -int(ways[order[2], 1])])
+    low, high = np.quantile(voxels[:, ::3, ::3], (0.001, 0.999))
+    pixels = (
+        ((voxels.astype(np.float32) - low) / max(high - low, 1e-9)).clip(0, 1).astype(np.float32)
+    )
+    spaced = np.arange(len(pixels)) * sizes[0] if positions is None else positions
+    return Sagittal(np.ascontiguousarray(pixels), spaced.tolist(), *sizes[1:].tolist())

@@ -1,0 +1,1 @@
+"""The DICOM node. It needs the `pacs` extra."""

@@ -1,0 +1,64 @@
+"""A result burned into one colour picture, for a DICOM secondary capture."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from kneegrade.images.filters import rescale
+from kneegrade.reports import overlays, wording
+from kneegrade.reports.pages import DISCLAIMER
+from kneegrade.types import FilmResult, Floats
+
+_WIDTH, _LINE, _LEAST_WIDTH = 1400, 32, 1000
+
+
+def draw_capture(result: FilmResult) -> overlays.Colour:
+    """The film under its boxes and margins, over a few lines of text."""
+    assert result.picture is not None
+    scale = _WIDTH / max(result.picture.shape)
+    film = Image.fromarray(np.uint8(255 * rescale(result.picture, scale).clip(0, 1)))
+    lines = [*_findings(result), f"{DISCLAIMER} Model {result.model}."]
+    size = (max(film.width, _LEAST_WIDTH), film.height + _LINE * (len(lines) + 1))
+    canvas = Image.new("RGB", size)
+    canvas.paste(film)
+    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(21)
+
+    def stroke(points: Floats, colour: str) -> None:
+        pen.line((points * scale).ravel().tolist(), colour, width=2)
+
+    boxes = [
+        (overlays.outline(one.place), overlays.REFUSED, "Not graded")
+        for one in result.refusals
+        if one.place
+    ]
+    for knee in result.knees:
+        boxes.append((overlays.crop_outline(knee), overlays.BOX, wording.box_name(knee)))
+        for line in overlays.margin_lines(knee):
+            stroke(overlays.on_film(knee, line.points), line.colour)
+    for corners, colour, label in boxes:
+        stroke(np.vstack([corners, corners[:1]]), colour)
+        x, y = (corners.min(0) * scale - (0, _LINE)).clip(6).tolist()
+        pen.text((x, y), label, colour, font, stroke_width=2, stroke_fill="black")
+    pen.rectangle((0, film.height, *size), "black")
+    for at, text in enumerate(lines):
+        pen.text((16, film.height + _LINE * (at + 0.6)), text, "white", font)
+    return np.asarray(canvas)
+
+
+def _findings(result: FilmResult) -> list[str]:
+    lines = []
+    for knee in result.knees:
+        space, sure = knee.joint_space, wording.percent(knee.probabilities[knee.kl])
+        lines.append(
+            f"{wording.knee_name(knee)}: {wording.grade_name(knee.kl)} (probability {sure}; "
+            f"90% range {wording.range_name(knee.kl_low, knee.kl_high)})"
+        )
+        widths = [
+            f"{n} {wording.width_name(space, c.minimum_pct)}" for n, c in space.compartments.items()
+        ]
+        lines += [f"    Narrowest joint space, of the plateau's width: {', '.join(widths)}"] * bool(
+            widths
+        )
+        lines += [f"    {part.strip()}" for part in knee.note.split(";") if part]
+    if result.spacing and any(knee.joint_space.plateau_mm for knee in result.knees):
+        lines.append(wording.spacing_name(result.spacing.source))
+    return lines + [wording.refusal_name(refusal) for refusal in result.refusals]

@@ -1,0 +1,38 @@
+"""One film's result as HTML, for the report and the web page alike."""
+
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from kneegrade.prognosis import reference
+from kneegrade.reports import overlays, pictures, wording
+from kneegrade.reports.pages import render
+from kneegrade.types import FilmResult, Floats
+
+
+class Drawn(NamedTuple):
+    """The film under its overlays, as SVG; and a card for each knee and refusal."""
+
+    film: Markup
+    cards: Markup
+
+
+def draw_result(result: FilmResult, *, longest: int, quality: int = 88) -> Drawn:
+    """Draw a result that was graded with `explain`, with the film at most this many pixels long."""
+    shared = {
+        "result": result,
+        "overlays": overlays,
+        "pictures": pictures,
+        "wording": wording,
+        "reference": reference,
+        "path": _path,
+    }
+    film = ""
+    if result.picture is not None:
+        uri = pictures.grey_uri(result.picture, longest, quality=quality)
+        film = render("film.svg", uri=uri, **shared)
+    return Drawn(Markup(film), Markup(render("cards.html", **shared)))
+
+
+def _path(points: Floats) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist())

@@ -1,0 +1,1 @@
+"""The web page and the REST API. They need the `serve` extra."""

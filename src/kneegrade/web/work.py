@@ -1,0 +1,49 @@
+"""What a worker process does with an upload. Decoders never run in the server's own process."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from kneegrade.grader import Grader
+from kneegrade.images.volumes import read_sagittal
+from kneegrade.reports.pictures import grey_uri
+from kneegrade.reports.result import draw_result
+from kneegrade.types import Correction
+from kneegrade.web.schemas import Film
+
+_FILM_PIXELS, _SLICE_PIXELS = 3000, 800
+
+
+def grade(content: bytes, corrections: Sequence[Correction] | None, grader: Grader) -> Film:
+    """For the API."""
+    return Film.of(grader.grade(content, corrections=corrections))
+
+
+def grade_and_draw(
+    content: bytes, corrections: Sequence[Correction] | None, grader: Grader
+) -> dict[str, Any]:
+    """For the page."""
+    result = grader.grade(content, explain=True, corrections=corrections)
+    drawn = draw_result(result, longest=_FILM_PIXELS, quality=93)
+    return {
+        "result": Film.of(result).model_dump(),
+        "film": str(drawn.film),
+        "cards": str(drawn.cards),
+    }
+
+
+def slices(contents: Sequence[bytes], grader: Grader) -> dict[str, Any]:
+    """For the MRI page."""
+    stack = read_sagittal(contents)
+    rows, columns = stack.pixels.shape[1:]
+    return {
+        "slices": [grey_uri(one, _SLICE_PIXELS, quality=92) for one in stack.pixels],
+        "positions_mm": stack.positions_mm,
+        "width_mm": columns * stack.column_mm,
+        "height_mm": rows * stack.row_mm,
+    }
+
+
+def load(grader: Grader) -> None:
+    """Import what the first film would otherwise wait for."""
+    import_module("kneegrade.images.dicom")

@@ -1,0 +1,62 @@
+from commands import rows, run
+from films import CROP, hospital_film, saved, texture
+from playwright.sync_api import expect
+
+from kneegrade.reports.archive import write_index
+
+HOSTILE = "<img src=x onerror=alert(1)> <!--.png"
+
+
+def test_the_report_opens_offline_and_keeps_text_as_text(page, tmp_path):
+    (tmp_path / "both.dcm").write_bytes(hospital_film())
+    (tmp_path / HOSTILE).write_bytes(CROP.read_bytes())
+    (tmp_path / "view.dcm").write_bytes(hospital_film(ViewPosition="LL"))
+    (tmp_path / "noise.png").write_bytes(saved(texture(8, (300, 300)), "PNG"))
+    (tmp_path / "empty").touch()
+    command = ("grade", ".", "--report", "report", "--dicom-out", "dicom")
+    first, again = (rows(run(*command, cwd=tmp_path).stdout) for _ in range(2))
+    assert (
+        first
+        == again
+        == rows(run("grade", *dict.fromkeys(r["file"] for r in first), cwd=tmp_path).stdout)
+    )
+    assert not any(b"SECRET7" in path.read_bytes() for path in tmp_path.glob("report/**/*.html"))
+
+    page.goto((tmp_path / "report/index.html").as_uri())
+    page.get_by_label("Sort").select_option("severe")
+    expect(page.locator("tbody td:nth-child(2)")).to_have_text([HOSTILE, "both.dcm", "both.dcm"])
+    page.get_by_label("Sort").select_option("unsure")
+    expect(page.locator("tbody tr").first).to_contain_text("KL 2, mild")
+    page.get_by_label("Show").select_option("other")
+    expect(page.locator("tbody tr")).to_contain_text(["Error (empty)", "no_knee", "lateral_view"])
+    page.get_by_label("Show").select_option("graded")
+    page.get_by_role("link", name="both.dcm").first.click()
+    expect(page.locator(".knee h2")).to_have_text(
+        ["Right knee: KL 0, no osteoarthritis", "Left knee: KL 2, mild"]
+    )
+    for words in (
+        "Grad-CAM for KL 2",
+        "at the detector",
+        "uses the grade alone",
+        "not a medical device",
+    ):
+        expect(page.locator("body")).to_contain_text(words)
+    assert page.pdf().count(b"/Type /Page\n") == 1
+
+
+def test_the_index_pages_through_ten_thousand_knees(page, tmp_path):
+    usual = {"side": "left", "kl_low": 0, "kl_high": 4, **{f"p{kl}": 0.2 for kl in range(5)}}
+    write_index(
+        ({**usual, "file": f"</script>{at}", "kl": at % 5} for at in range(10_000)), [], tmp_path
+    )
+    page.goto((tmp_path / "index.html").as_uri())
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator("#where")).to_have_text("101 to 200 of 10000")
+    page.get_by_label("Find").fill(">9999")
+    expect(page.locator("tbody tr")).to_have_count(1)
+
+
+def test_a_users_own_index_is_not_replaced(tmp_path):
+    (tmp_path / "index.html").write_text("mine")
+    assert "not a kneegrade report" in run("grade", CROP, "--report", tmp_path).stderr
+    assert (tmp_path / "index.html").read_text() == "mine"

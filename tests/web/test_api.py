@@ -1,0 +1,111 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from commands import run, serving, wait_until
+from films import CROP, hospital_film
+
+TOKEN = "a-secret-of-some-length"
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    return tmp_path_factory.mktemp("web") / "log"
+
+
+@pytest.fixture(scope="module")
+def client(log):
+    with (
+        serving(log, "--max-upload", 2, "--workers", 1) as (address, _),
+        httpx.Client(base_url=address, timeout=60, trust_env=False) as opened,
+    ):
+        yield opened
+
+
+def grade(client, content, corrections=None, **options):
+    data = {} if corrections is None else {"corrections": json.dumps(corrections)}
+    return client.post("/api/grade", files={"file": ("SECRET7.dcm", content)}, data=data, **options)
+
+
+def test_the_api_gives_the_graders_result_and_nothing_of_the_patient(client, grader, log):
+    answer = grade(client, content := hospital_film())
+    for given, knee in zip(answer.json()["knees"], grader.grade(content).knees, strict=True):
+        assert (given["side"], given["kl"], given["box"]) == (
+            knee.side,
+            knee.kl,
+            knee.box._asdict(),
+        )
+        assert given["probabilities"] == pytest.approx(knee.probabilities, abs=1e-5)
+        assert given["widths"]["jsw_medial_pct"] == round(knee.joint_space.medial.minimum_pct, 2)
+    damaged = grade(client, content[:5000])
+    assert (damaged.status_code, damaged.json()["reason"]) == (422, "truncated")
+    assert "SECRET" not in answer.text + damaged.text + log.read_text()
+
+
+def test_corrections(client):
+    first, second = grade(client, content := hospital_film()).json()["knees"]
+    wanted = [{"found": 1, "side": "right"}, {"box": first["box"], "tilt": first["tilt"]}]
+    renamed, recut = grade(client, content, wanted).json()["knees"]
+    assert (renamed["side_source"], renamed["probabilities"]) == ("user", second["probabilities"])
+    assert recut["probabilities"] == pytest.approx(first["probabilities"], abs=0.1)
+    assert "by hand" in recut["note"]
+    away = {"x0": 5000, "y0": 0, "x1": 5300, "y1": 300}
+    assert grade(client, content, [{"box": away}]).json()["refusals"][0]["reason"] == "cut_off"
+    for wrong in ([{"found": 2}], [{}], [{"side": "up"}], [{"found": 0}] * 9, "text"):
+        assert grade(client, content, wrong).status_code == 422
+
+
+def test_prognosis_health_and_openapi(client):
+    answer = client.post("/api/prognosis", json={"kl": 2, "other_knee_kl": 3}).json()
+    assert (answer["p_kl34"], answer["flags"]) == (round(24 / 148, 4), ["other_knee_kl34"])
+    for wrong in ({}, {"kl": 1, "height_cm": 1.7}, {"probabilities": [1] * 5}, {"KL": 1}):
+        assert client.post("/api/prognosis", json=wrong).json()["reason"] == "invalid"
+    assert client.get("/api/health").json()["status"] == "ok"
+    schema = client.get("/openapi.json").json()
+    assert set(schema["paths"]) == {"/api/grade", "/api/prognosis", "/api/health"}
+    assert schema["components"]["schemas"]["Knee"]["properties"]["kl"]["type"] == "integer"
+
+
+def test_other_hosts_origins_and_large_uploads_are_refused(client):
+    for headers in (
+        {"Host": "other.example"},
+        {"Origin": "http://other.example"},
+        {"Origin": "null"},
+    ):
+        assert grade(client, CROP.read_bytes(), headers=headers).status_code == 403
+    assert grade(client, CROP.read_bytes(), headers={"Origin": str(client.base_url)}).is_success
+    assert grade(client, bytes(2_100_000)).status_code == 413
+    start = b'--b\r\nContent-Disposition: form-data; name="file"; filename="f"\r\n\r\n'
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    chunked = client.post("/api/grade", content=iter([start, bytes(2_100_000)]), headers=headers)
+    assert chunked.status_code == 413
+
+
+def test_another_address_needs_a_token(monkeypatch):
+    monkeypatch.delenv("KNEEGRADE_TOKEN", raising=False)
+    done = run("serve", "--host", "127.0.0.2", "--port", 0)
+    assert (done.returncode, "KNEEGRADE_TOKEN" in done.stderr) == (2, True)
+
+
+def test_a_token_a_full_queue_and_a_crashing_decoder(faults, tmp_path):
+    options, content = ("--queue", 1, "--workers", 1), CROP.read_bytes()
+    with (
+        serving(tmp_path / "log", *options, env={"KNEEGRADE_TOKEN": TOKEN}) as (address, _),
+        httpx.Client(base_url=address, timeout=60, trust_env=False) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        assert grade(client, content, headers={"Authorization": "Bearer no"}).status_code == 401
+        client.headers["Authorization"] = f"Bearer {TOKEN}"
+        assert grade(client, content + b"CRASH").json()["reason"] == "crashed"
+        slow = pool.submit(grade, client, content + b"WAIT")
+        wait_until((faults / "waiting").exists)
+        busy, health = grade(client, content), client.get("/api/health")
+        (faults / "go").touch()
+        assert (busy.status_code, busy.headers["Retry-After"], health.status_code) == (
+            503,
+            "2",
+            200,
+        )
+        assert slow.result().is_success
+        assert grade(client, content).is_success
