@@ -80,19 +80,24 @@ def throughput(folder, scratch):
     return median(reference)
 
 
+def large_film(data):
+    """A bilateral film at 2,400 by 2,000 pixels, with noise in its lowest of 12 bits."""
+    grey = cv2.imread(str(data / "whole-films/N19.jpg"), cv2.IMREAD_GRAYSCALE).astype(np.float32)
+    deep = 15 * cv2.resize(grey, (2400, 2000), interpolation=cv2.INTER_AREA)
+    return (deep + np.random.default_rng(0).uniform(0, 15, deep.shape)).astype(np.uint16)
+
+
 def single_files(data, scratch, baseline):
     """One file in a new process, and warm through Python."""
     crop, film = min(data.glob("oai-crops/val/2/*")), data / "whole-films/N19.jpg"
-    grey = cv2.imread(str(film), cv2.IMREAD_GRAYSCALE).astype(np.float32)
-    deep = 15 * cv2.resize(grey, (2400, 2000), interpolation=cv2.INTER_AREA)
-    deep = (deep + np.random.default_rng(0).uniform(0, 15, deep.shape)).astype(np.uint16)
+    deep = large_film(data)
     sources = {"a 299 px crop": crop, "a full-size bilateral JPEG": film}
     for syntax in (uid.ExplicitVRLittleEndian, uid.RLELossless, *ENCODERS):
         path = sources[f"2400 x 2000 DICOM, {syntax.keyword}"] = scratch / f"{syntax}.dcm"
         window = {"WindowCenter": 2048, "WindowWidth": 4096}
         path.write_bytes(dicom_bytes(deep, syntax, bits=12, **window))
     sources["96 megapixel PNG"] = scratch / "large.png"
-    cv2.imwrite(str(scratch / "large.png"), cv2.resize(grey.astype(np.uint8), (10700, 8970)))
+    cv2.imwrite(str(scratch / "large.png"), cv2.resize(cv2.imread(str(film), 0), (10700, 8970)))
     print(f"--help: {spread([process('--help')[0] for _ in range(7)], 2)} s")
     print(f"the baseline for two crops: {2000 * baseline:.0f} ms")
     grader = Grader()

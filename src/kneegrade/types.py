@@ -159,6 +159,7 @@ class Grade:
         kl: The most probable grade.
         probabilities: Calibrated probabilities of KL 0 to 4.
         kl_low: With `kl_high`, a range meant to hold the reader's grade for 90% of knees.
+        scores: The model's own, before calibration.
         similar: The nearest training knees, from a model that was asked to keep its cases.
         explanation: Pictures, when they were asked for.
     """
@@ -167,6 +168,7 @@ class Grade:
     probabilities: tuple[float, ...]
     kl_low: int
     kl_high: int
+    scores: tuple[float, ...] = field(default=(), repr=False)
     similar: tuple[SimilarCase, ...] = ()
     explanation: Explanation | None = field(default=None, repr=False, compare=False)
 

@@ -24,7 +24,7 @@ def minima(space):
     return [space.millimetres(part.minimum_pct) for part in (space.medial, space.lateral)]
 
 
-@pytest.mark.parametrize("gaps", [(1, 6), (2.5, 7.5), (4.5, 5), (6, 1.5)])
+@pytest.mark.parametrize("gaps", [(0.5, 6), (2.5, 7.5), (4.5, 5), (6, 1.5)])
 @pytest.mark.parametrize(
     "trouble",
     [

@@ -127,7 +127,7 @@ def _knee(
 
 
 def _to_film(grid: Frame, stretch: float) -> Floats:
-    return grid.matrix() / [[1], [stretch]]
+    return np.asarray(grid.matrix() / np.array([[1], [stretch]]))
 
 
 def _is_ready_crop(pixels: Pixels, joint: Frame) -> bool:

@@ -5,11 +5,16 @@ import numpy as np
 from kneegrade.anatomy.margins import Trace, trace_margins
 from kneegrade.types import POSITIONS, Compartment, Floats, JointSpace, Knee, Spacing
 
-_LEAST_CLARITY = (0.45, 0.9)  # The femur's and the tibia's, as means over the measured part.
+# Mean clarity over the measured part. A path through mere noise reaches about 1.5.
+_CLEAR_FEMUR, _CLEAR_TIBIA = 1.8, 1.9
+# Where the bones touch the femur has no edge, and it must be clear over a stretch beside that.
+_TOUCHING, _CLEAR_STRETCH, _STRETCH_POINTS = 0.015, 2.2, 4
 _LEAST_CORNER_CLARITY = 0.3
 _PLATEAU_SHARE = (0.6, 0.99)  # Of the crop's width.
 _FINE = np.linspace(0.04, 0.36, 65)  # Shares of the plateau, from its edge.
 _MEASURED = (POSITIONS[0] / 100 - 1e-9 < _FINE) & (POSITIONS[-1] / 100 + 1e-9 > _FINE)
+# Further in, the tibial spines rise towards the femur, and would pass for a narrowing.
+_LOADED = _MEASURED & (_FINE < 0.25 + 1e-9)
 
 
 def measure_joint(knee: Knee, spacing: Spacing | None) -> JointSpace:
@@ -42,11 +47,10 @@ def _compartment(trace: Trace, across: Floats) -> Compartment | None:
     down = np.array([-across[1], across[0]]) * np.sign(across[0])
     axes = np.stack([across, down], axis=1) / (across @ across)
     femur, tibia = ((points - trace.corner) @ axes for points in (trace.femur, trace.tibia))
-    clarity = [np.interp(_FINE[_MEASURED], tibia[:, 0], one).mean() for one in trace.clarity]
-    if np.any(np.less(clarity, _LEAST_CLARITY)):
-        return None
     upper, lower = (_smoothed(points) for points in (femur, tibia))
-    distances = np.linalg.norm(upper[_MEASURED, None] - lower, axis=2)
+    distances = np.linalg.norm(upper[_LOADED, None] - lower, axis=2)
+    if not _is_clear(trace, tibia[:, 0], touching=distances.min() < _TOUCHING):
+        return None
     nearest = np.unravel_index(distances.argmin(), distances.shape)
     widths = np.interp(np.divide(POSITIONS, 100), _FINE, lower[:, 1] - upper[:, 1]).clip(0)
 
@@ -58,8 +62,15 @@ def _compartment(trace: Trace, across: Floats) -> Compartment | None:
         widths_pct=tuple((100 * widths).tolist()),
         femur=in_crop(upper[8:57:4]),
         tibia=in_crop(lower[8:57:4]),
-        narrowest=in_crop(np.stack([upper[_MEASURED][nearest[0]], lower[nearest[1]]])),
+        narrowest=in_crop(np.stack([upper[_LOADED][nearest[0]], lower[nearest[1]]])),
     )
+
+
+def _is_clear(trace: Trace, along: Floats, *, touching: bool) -> bool:
+    femur, tibia = (np.interp(_FINE[_MEASURED], along, one).mean() for one in trace.clarity)
+    stretch = np.convolve(trace.clarity[0], np.ones(_STRETCH_POINTS) / _STRETCH_POINTS).max()
+    femur_clear = femur >= _CLEAR_FEMUR or (touching and stretch >= _CLEAR_STRETCH)
+    return bool(femur_clear and tibia >= _CLEAR_TIBIA)
 
 
 def _smoothed(points: Floats) -> Floats:

@@ -22,6 +22,7 @@ _MOST_RISE = 5  # From one column to the next.
 _BEND_COST, _GAP_COST, _OFF_LINE_COST = 0.08, 0.025, 0.0004
 _BAND_DEPTH, _BAND_SURROUND, _BAND_WEIGHT = 2, 31, 1.5
 _USUAL_BORDER, _ODD_BORDER_COST, _END_WEIGHT = 27, 0.004, 1.0
+_BLUR_LIMITS = (0.95, 1.7)
 _BORDER_WITHIN = 76
 _BORDER_DEPTHS = np.arange(2, 18)
 _BORDER_SLOPES = np.linspace(-0.25, 0.45, 5)
@@ -59,7 +60,9 @@ def trace_margins(crop: Pixels) -> tuple[Trace, Trace]:
     corners, corner_clarity = _corners(halves, edges, tibia)
     at = np.arange(len(_COLUMNS))
     clarity = np.stack([-edges[_SIDES, femur, at], edges[_SIDES, tibia, at]], axis=1)
-    upper, lower = _between_rows(-edges, femur), _between_rows(edges, tibia)
+    upper, lower = _unblurred(
+        _between_rows(-edges, femur), _between_rows(edges, tibia), _blur(-edges, femur, tibia)
+    )
     to_crop = np.array(crop.shape[::-1]) / scaled.shape[::-1]
 
     def points(side: int, x: Floats | Integers, y: Floats) -> Floats:
@@ -68,7 +71,7 @@ def trace_margins(crop: Pixels) -> tuple[Trace, Trace]:
 
     left, right = (
         Trace(
-            points(side, _COLUMNS, np.minimum(upper[side], lower[side])),
+            points(side, _COLUMNS, upper[side]),
             points(side, _COLUMNS, lower[side]),
             points(side, corners[side], np.interp(corners[side] + _STEP, _COLUMNS, lower[side])),
             clarity[side],
@@ -137,6 +140,26 @@ def _between_rows(edges: Pixels, path: Integers) -> Floats:
     return np.asarray(rows + _peak(*(edges[_SIDES, rows + step, at] for step in (-1, 0, 1))))
 
 
+def _blur(edges: Pixels, femur: Integers, tibia: Integers) -> float:
+    """The picture's blur as a Gaussian's sigma, from the sharper femoral edges beside wide gaps."""
+    rows, at = femur.clip(1, edges.shape[1] - 2), np.arange(femur.shape[1])
+    before, here, after = (edges[_SIDES, rows + step, at] for step in (-1, 0, 1))
+    usable = (tibia - femur > 8) & (here > 2) & (np.minimum(before, after) > 0)
+    if usable.sum() < 4:
+        return _BLUR_LIMITS[0]
+    bend = np.log(here[usable] ** 2 / (before[usable] * after[usable]))
+    return float(np.clip(max(np.quantile(bend, 0.7), 1e-6) ** -0.5, *_BLUR_LIMITS))
+
+
+def _unblurred(upper: Floats, lower: Floats, sigma: float) -> tuple[Floats, Floats]:
+    """Blur pushes the steepest points of a narrow gap apart, to two sigma at the least."""
+    u = np.linspace(1e-3, 40, 400)
+    seen, true = 2 * sigma * np.sqrt(u / np.tanh(u)), 2 * sigma * np.sqrt(u * np.tanh(u))
+    gap, middle = (lower - upper).clip(0), (upper + lower) / 2
+    gap = np.where(gap < seen[-1], np.interp(gap, seen, true), gap)
+    return middle - gap / 2, middle + gap / 2
+
+
 def _peak(before: Pixels, here: Pixels, after: Pixels) -> Floats:
     bend = np.maximum(2 * here - before - after, 1e-6)
     return np.asarray(((after - before) / (2 * bend)).clip(-1, 1), dtype=np.float64)
@@ -159,16 +182,9 @@ def _corners(halves: Pixels, edges: Pixels, tibia: Integers) -> tuple[Floats, Fl
             np.arange(-20, len(x) + 20), _COLUMNS, edge[path, range(len(path))], left=0
         )
         mean = np.convolve(along.clip(0, 3), np.ones(20) / 20, "valid")
-        at = (
-            int(
-                (
-                    side
-                    + _END_WEIGHT * (mean[x + 20] - 1.5 * mean[x])
-                    - _ODD_BORDER_COST * (x - _USUAL_BORDER) ** 2
-                )[1:-1].argmax()
-            )
-            + 1
-        )
+        ends = _END_WEIGHT * (mean[x + 20] - 1.5 * mean[x])
+        gains = side + ends - _ODD_BORDER_COST * (x - _USUAL_BORDER) ** 2
+        at = _STEP + int(gains[_STEP:-1].argmax())  # Nearer the picture's edge, filters make one.
         corners.append(at + _peak(*side[at - 1 : at + 2]))
         clarities.append(side[at])
     return np.array(corners), np.array(clarities)

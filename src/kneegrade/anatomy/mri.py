@@ -91,7 +91,8 @@ def measure_mri(volume: Volume, labels: Labels, side: Side) -> MriKnee:
     inward = volume.steps @ (medial - lateral)
     if side == "unknown" and volume.oriented and np.abs(inward).argmax() == 0:
         side = "left" if inward[0] > 0 else "right"
-    return MriKnee(*(_condyle(*turned[:3], plateau, sizes) for plateau in turned[3:]), sizes, side)
+    inner, outer = (_condyle(turned[0], turned[1], turned[2], one, sizes) for one in turned[3:])
+    return MriKnee(inner, outer, sizes, side)
 
 
 def _middle(mask: Mask) -> Floats:
@@ -149,7 +150,7 @@ def _condyle(femur: Mask, cartilage: Mask, tibia: Mask, plateau: Mask, sizes: Fl
 
 def _joint_space(upper: Floats, lower: Floats) -> Floats:
     """From the middle of the femur's surface, at a right angle to the tibia's."""
-    slope = np.polyfit(*lower.T, 1)[0] if len(lower) > 1 else 0
+    slope = np.polyfit(lower[:, 0], lower[:, 1], 1)[0] if len(lower) > 1 else 0
     start, normal = upper.mean(0), np.array([-slope, 1]) / np.hypot(slope, 1)
     floor = np.interp(upper[:, 0], *lower.T).mean()
     return np.stack([start, start - normal * normal[1] * max(start[1] - floor, 0)])

@@ -23,7 +23,6 @@ Answer = TypeVar("Answer")
 Outcome = FilmResult | UnreadableError
 
 _START = "from kneegrade.batch.isolation import serve; serve()"
-_PIPE_BYTES = 2**19  # An upload crosses in fewer turns.
 _this_thread = threading.local()
 
 
@@ -37,6 +36,7 @@ class Job:
     pipeline: str
     threads: int = 1
     seconds_per_file: float = 60
+    pipe_bytes: int = -1  # By default the system's size.
 
     @classmethod
     def of(
@@ -82,7 +82,7 @@ class _Child:
                 "OPENBLAS_NUM_THREADS": "1",
                 "OPENCV_FOR_THREADS_NUM": str(job.threads),
             },
-            pipesize=_PIPE_BYTES,
+            pipesize=job.pipe_bytes,
             start_new_session=True,  # Ctrl-C is for the parent; a child ends when its input does.
         )
         weakref.finalize(self, _stop, self._process)

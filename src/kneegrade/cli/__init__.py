@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 
 from kneegrade import __version__
-from kneegrade.cli import evaluate, finder, grade, measure_mri, pacs, prognosis, serve, study, train
+from kneegrade.cli import (
+    calibrate,
+    evaluate,
+    finder,
+    grade,
+    measure_mri,
+    pacs,
+    prognosis,
+    serve,
+    study,
+    train,
+)
 from kneegrade.errors import KneegradeError, UsageError
 
 app = typer.Typer(
@@ -20,6 +31,7 @@ app = typer.Typer(
 for command in (
     grade.grade,
     evaluate.evaluate,
+    calibrate.calibrate,
     train.train,
     study.study,
     measure_mri.measure_mri,

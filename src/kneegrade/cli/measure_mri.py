@@ -32,7 +32,7 @@ def measure_mri(
     person_pattern: options.PersonPattern = None,
 ) -> None:
     """Measure the prognosis paper's five dimensions on segmented MRI."""
-    from kneegrade.anatomy.mri import Labels
+    from kneegrade.anatomy.mri import DIMENSIONS, Labels
     from kneegrade.batch import mri
     from kneegrade.files import walk
     from kneegrade.tables.people import person_expression
@@ -60,7 +60,7 @@ def measure_mri(
         write_table(output, mri.COLUMNS, rows)
         progress.say(f"Wrote {output}, and pictures in {pictures}.")
     elif sys.stdout.isatty():
-        show.rows(["file", "side", *mri.DIMENSIONS], rows)
+        show.rows(["file", "side", *DIMENSIONS], rows)
     else:
         show.csv(mri.COLUMNS, rows)
     for row in (errors := [row for row in rows if row["status"] == "error"])[:10]:

@@ -65,7 +65,10 @@ def predict(
     progress, flags = ShownProgress(), added["flags"].str.split().explode().value_counts()
     progress.say(f"Rows: {len(added)}. Forecasts: {added['predicted'].count()}.")
     for note, applies in (
-        (f"Flags: {show.breakdown(flags.to_dict())}.", len(flags)),
+        (
+            f"Flags: {show.breakdown({str(name): count for name, count in flags.items()})}.",
+            len(flags),
+        ),
         (reference.ABOUT, not model),
         (
             "Other weights describe otherwise similar people, not what a change would do.",

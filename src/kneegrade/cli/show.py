@@ -80,6 +80,7 @@ def evaluation(summary: Mapping[str, Any]) -> None:
     """Print an evaluation's counts, cautions and figures."""
     counts, metrics = summary["counts"], summary["metrics"]
     print(f"Model {plain(summary['model'])}, split {summary['split']}")
+    print(f"Calibrated on {plain(summary['calibrated_on'])}.")
     print(f"Knees: {counts['knees']}. Graded: {counts['graded']}, of {counts['people']} people.")
     print(f"Refused: {breakdown(counts['refused'])}. Not read: {breakdown(counts['error'])}.")
     for key, caution in _CAUTIONS.items():
@@ -94,10 +95,25 @@ def evaluation(summary: Mapping[str, Any]) -> None:
     _table([("KL", "Knees", *_BY_GRADE.values()), *by_grade])
 
 
+def recalibration(done: Any) -> None:
+    """Print what a new calibration was fitted on, and what it changes."""
+    counts = {f"KL {kl}": count for kl, count in enumerate(done.knees_by_grade)}
+    print(f"Knees: {breakdown(counts)}. Left out: {breakdown(done.left_out)}.")
+    if done.person_unknown:
+        print(f"Caution: {_CAUTIONS['person_unknown'].format(done.person_unknown)}")
+    if rare := [name for name, count in counts.items() if count < 5]:
+        print(f"Caution: under 5 knees of {', '.join(rare)}; the new model will seldom give that.")
+    figures = [
+        (title, *(_estimate(one[key]._asdict(), 3) for one in (done.before, done.after)))
+        for key, title in _OVERALL.items()
+    ]
+    _table([("With 95% intervals", "Before", "After, cross-validated"), *figures])
+
+
 def forecasts(columns: Iterable[str], knees: Iterable[Mapping[str, Any]]) -> None:
     """Print what tells the knees apart, and what was added to them."""
-    wanted = ("file", "person", "side", "kl", "p_kl01", "p_kl2", "p_kl34", "predicted")
-    wanted += ("p_already_kl34", "main_factors", "flags")
+    wanted = {"file", "person", "side", "kl", "p_kl01", "p_kl2", "p_kl34", "predicted"}
+    wanted |= {"p_already_kl34", "main_factors", "flags"}
     rows([name for name in columns if name in wanted or name.startswith("similar_")], knees)
 
 

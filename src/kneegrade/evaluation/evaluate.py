@@ -13,7 +13,7 @@ from kneegrade.datasets.matching import match_knee
 from kneegrade.errors import DatasetError, UnreadableError
 from kneegrade.evaluation.scores import Scores
 from kneegrade.files import printable
-from kneegrade.grading.model import open_grading_bundle, seen_pictures
+from kneegrade.grading.model import calibrated_on, open_grading_bundle, seen_pictures
 from kneegrade.progress import SILENT, Progress
 from kneegrade.stats.bootstrap import RESAMPLES
 from kneegrade.types import GradedKnee, Refusal
@@ -72,21 +72,19 @@ def evaluate(
 ) -> Evaluation:
     """Grade one split exactly as `grade` would, and compare with its reference grades."""
     chosen, split = choose_split(cases, split)
-    files = list(dict.fromkeys(str(case.path) for case in chosen))
-    finished = progress.track(grade_files(files, job, workers=workers), "Grading", len(files))
-    outcomes = {file: outcome for file, outcome, _ in finished}
-    knees = [_judge(case, outcomes[str(case.path)]) for case in chosen]
+    knees = judge_cases(chosen, job, workers=workers, progress=progress)
     graded = [(knee, knee.result) for knee in knees if isinstance(knee.result, GradedKnee)]
     if not graded:
         first = f"{knees[0].case.path}: {knees[0].why_not['detail']}"
         raise DatasetError(f"No knee could be graded. The first, {first}.")
     scores = Scores([grade for _, grade in graded], [knee.case.kl for knee, _ in graded])
     people = [knee.person or str(knee.case.path) for knee, _ in graded]
-    seen = seen_pictures(open_grading_bundle(job.model))
+    seen = seen_pictures(bundle := open_grading_bundle(job.model))
     elsewhere = {case.person_key("") for case in cases if split not in ("all", case.split)} - {""}
     summary = {
         "kneegrade": __version__,
         "model": job.pipeline,
+        "calibrated_on": calibrated_on(bundle),
         "split": split,
         "counts": {
             "knees": len(knees),
@@ -106,6 +104,16 @@ def evaluate(
         "confusion": scores.confusion(scores.unweighted).astype(int).tolist(),
     }
     return Evaluation(knees=knees, scores=scores, summary=summary)
+
+
+def judge_cases(
+    cases: Sequence[Case], job: Job, *, workers: int | None, progress: Progress
+) -> list[Judged]:
+    """Grade each file once, and find each case's knee in it."""
+    files = list(dict.fromkeys(str(case.path) for case in cases))
+    finished = progress.track(grade_files(files, job, workers=workers), "Grading", len(files))
+    outcomes = {file: outcome for file, outcome, _ in finished}
+    return [_judge(case, outcomes[str(case.path)]) for case in cases]
 
 
 def _judge(case: Case, outcome: Outcome) -> Judged:

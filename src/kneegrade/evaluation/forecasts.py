@@ -7,7 +7,7 @@ import numpy as np
 
 from kneegrade.errors import DatasetError
 from kneegrade.prognosis import reference
-from kneegrade.prognosis.cohort import Cohort, read_cohort
+from kneegrade.prognosis.cohort import UNNAMED, Cohort, read_cohort
 from kneegrade.prognosis.columns import HORIZON_YEARS, OUTCOMES, RISK_COLUMNS, SIMULATED
 from kneegrade.prognosis.forecast import forecast
 from kneegrade.prognosis.model import PrognosisModel, row_digests
@@ -29,7 +29,7 @@ class ForecastEvaluation:
 
 def evaluate_forecasts(path: Path, model: PrognosisModel | None) -> ForecastEvaluation:
     """Forecast each knee exactly as `predict` would, and compare with its outcome."""
-    cohort = read_cohort(path, features=model.features if model else ["kl"])
+    cohort = read_cohort(path, features=model.features if model else ["kl"], need_people=False)
     horizon = model.settings.horizon_years if model else HORIZON_YEARS
     if cohort.horizon != horizon:
         raise DatasetError(f"{path} covers {cohort.horizon:g} years, and the model {horizon:g}.")
@@ -42,6 +42,8 @@ def evaluate_forecasts(path: Path, model: PrognosisModel | None) -> ForecastEval
     cautions = [SIMULATED] * ("mark" in given) + [reference.ABOUT] * (model is None)
     if model and (seen := sum(one in model.seen for one in row_digests(cohort, model.features))):
         cautions.append(f"The model trained on {seen:,} of these knees, which flatters it.")
+    if cohort.people[0].startswith(UNNAMED):
+        cautions.append("With no person column, the intervals are too narrow if knees are paired.")
     if outside := given["flags"].str.contains("outside_training").sum():
         cautions.append(f"Knees with a value outside the training range: {outside:,}.")
     estimates = scores.estimates(cohort.people.tolist())

@@ -15,28 +15,40 @@ class Calibration(Settings):
     Attributes:
         temperature: Divides the scores.
         bias: Is then added, a number for each grade.
+        trend: Moves probability up or down the scale, in step with how severe the scores are.
         range_threshold: The range spans every grade that is at least this probable.
     """
 
     temperature: float = Field(gt=0)
     bias: tuple[float, ...] = Field(min_length=len(GRADES), max_length=len(GRADES))
+    trend: float = 0
     range_threshold: float = Field(ge=0, le=1)
 
     def grade(self, scores: Pixels) -> list[Grade]:
         """Return a grade for each row of scores."""
-        probabilities = softmax(scores.astype(np.float64) / self.temperature + self.bias)
+        probabilities = softmax(scale(scores, self.temperature, self.bias, self.trend))
         grades = []
-        for row, reach in zip(probabilities, range_scores(probabilities), strict=True):
+        for raw, row, reach in zip(scores, probabilities, range_scores(probabilities), strict=True):
             inside = np.flatnonzero(reach >= self.range_threshold)
             grades.append(
                 Grade(
                     kl=int(row.argmax()),
                     probabilities=tuple(row.tolist()),
+                    scores=tuple(raw.tolist()),
                     kl_low=int(inside[0]),
                     kl_high=int(inside[-1]),
                 )
             )
         return grades
+
+
+def scale(scores: Pixels, temperature: float, bias: tuple[float, ...], trend: float) -> Floats:
+    """Calibrated scores, as `Calibration` describes them."""
+    steps = np.array(GRADES) - np.mean(GRADES)
+    severity = scores @ steps / (steps @ steps)  # The scores' slope over the grades.
+    return np.asarray(
+        scores.astype(np.float64) / temperature + bias + trend * np.outer(severity, steps)
+    )
 
 
 def softmax(scores: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """A grading model, from one model folder: preprocessing, network, any hybrid head, calibration."""
 
 from dataclasses import replace
-from typing import Any
 
 import cv2
 import numpy as np
@@ -37,7 +36,7 @@ class GradingModel:
         self.bundle = open_grading_bundle(folder)
         self.settings = self.bundle.settings(GradingSettings)
         self.network = Network(self.bundle.read(NETWORK_FILE), threads=threads)
-        self.calibrated_on = _population(self.bundle.manifest.training)
+        self.calibrated_on = calibrated_on(self.bundle)
         self.hybrid = None
         if self.settings.hybrid:
             with unpacked(self.bundle, HEAD_FILE) as parts:
@@ -78,7 +77,9 @@ def over_crop(coarse: Pixels, crop: Pixels, span: tuple[float, float]) -> Pixels
     return placed
 
 
-def _population(training: dict[str, Any]) -> str:
+def calibrated_on(bundle: Bundle) -> str:
+    """The knees whose readers a model's probabilities are fitted to."""
+    training = bundle.manifest.training
     if "calibrated_on" in training:
         return str(training["calibrated_on"])
     credit = training.get("data", {}).get("credit") or "its training data, which was not named"

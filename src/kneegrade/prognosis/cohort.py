@@ -16,6 +16,7 @@ from kneegrade.tables.people import person_key
 from kneegrade.types import FIRST_OA_GRADE, Floats, Integers
 
 LEAST_PEOPLE_IN_A_CLASS = 10
+UNNAMED = "unnamed row"
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Cohort:
 
     def matrix(self, features: Sequence[str]) -> Floats:
         """These columns, with NaN for a missing value."""
-        return self.knees.values.reindex(columns=features).to_numpy(np.float64)
+        return self.knees.values.reindex(columns=list(features)).to_numpy(np.float64)
 
     def usable_features(self) -> list[str]:
         """Those that at least half of the knees have."""
@@ -78,14 +79,19 @@ class Cohort:
                 )
 
 
-def read_cohort(path: Path, *, features: Sequence[str] = (), keep_unread: bool = False) -> Cohort:
+def read_cohort(
+    path: Path, *, features: Sequence[str] = (), keep_unread: bool = False, need_people: bool = True
+) -> Cohort:
     """Read a cohort that must have these features.
 
-    With `keep_unread`, knees stay that are there only because they turned severe.
+    With `keep_unread`, knees stay that are there only because they turned severe. Without
+    `need_people`, a table that has no `person` column counts each row as one.
     """
     if unknown := [name for name in features if name not in FEATURES]:
         raise UsageError(f"{unknown[0]} is not a feature. These are: {', '.join(FEATURES)}.")
-    knees = read_knees(path, required=("person", "outcome", *features))
+    knees = read_knees(path, required=(*["person"] * need_people, "outcome", *features))
+    if "person" not in knees.text:
+        knees.text["person"] = [f"{UNNAMED} {row}" for row in knees.text.index]
     values = knees.values.reindex(columns=["outcome", "kl", "side", "read_at_horizon"])
     which = values[["side"]].assign(person=knees.text["person"])
     for wrong, why in (

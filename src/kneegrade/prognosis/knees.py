@@ -91,7 +91,10 @@ def parse_knees(text: pd.DataFrame, path: Path) -> Knees:
 def _check_together(text: pd.DataFrame, values: pd.DataFrame, path: Path) -> None:
     weights = values.get("weight_kg", pd.Series()).dropna()
     if len(weights) >= 10 and weights.median() > _POUNDS_LIKELY_ABOVE:
-        cell, why = text["weight_kg"][weights.idxmax()], f"the median is {weights.median():g}"
+        cell, why = (
+            text["weight_kg"][int(weights.index[int(weights.argmax())])],
+            f"the median is {weights.median():g}",
+        )
         cells.reject(text["weight_kg"], cell, path, f"{why}, so these look like pounds, not kg")
     if given := [name for name in PROBABILITIES if name in values]:
         some = values[given].notna().any(axis=1)

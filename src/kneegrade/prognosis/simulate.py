@@ -8,7 +8,8 @@ from kneegrade.prognosis.columns import OUTCOMES, RISK_COLUMNS, SIMULATED
 from kneegrade.prognosis.stages import class_risks
 from kneegrade.types import Floats
 
-PAPER_PEOPLE, PAPER_KNEES = 683, 1213
+PAPER_PEOPLE, PAPER_KNEES, PAPER_CLASSES = 683, 1213, (942, 140, 131)
+_MOST_DRAWS, _NEAR_SHARE = 50, 0.005
 # For each stage, the log odds at KL 0 and the centre of each feature, then each feature's centre
 # and its effect for a unit. The intercepts give the paper's class shares.
 INTERCEPTS = (-2.92, -0.86)
@@ -22,7 +23,19 @@ _MISSING_LIFESTYLE = 0.05
 
 def simulate(people: int = PAPER_PEOPLE, *, seed: int = 0) -> pd.DataFrame:
     """Return a COHORT in which most people have both knees, with the true risks beside it."""
-    rng = np.random.default_rng(seed)
+    rng, cohorts = np.random.default_rng(seed), {}
+    # By chance a cohort of this size misses the shares by points, so take one that is near them.
+    for _ in range(_MOST_DRAWS):
+        cohort = _draw(people, rng)
+        shares = cohort["outcome"].value_counts(normalize=True).reindex(OUTCOMES, fill_value=0)
+        miss = (shares - np.divide(PAPER_CLASSES, PAPER_KNEES)).abs().max()
+        cohorts[miss] = cohort
+        if miss <= _NEAR_SHARE:
+            break
+    return cohorts[min(cohorts)]
+
+
+def _draw(people: int, rng: np.random.Generator) -> pd.DataFrame:
     second = rng.permutation(people)[: round(people * (PAPER_KNEES / PAPER_PEOPLE - 1))]
     person = np.sort(np.concatenate([np.arange(people), second]))
     first_side = rng.integers(2, size=people)[person]

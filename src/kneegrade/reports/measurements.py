@@ -1,6 +1,7 @@
 """The content of the structured report: TID 1500, with a group for each knee."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from highdicom import sr
@@ -27,8 +28,9 @@ def measurement_report(
 ) -> sr.MeasurementReport:
     """Each graded knee, then each refusal."""
     image = sr.SourceImageForRegion.from_source_image(source)
-    groups: list[sr.ContentSequence] = []
-    for number, one in enumerate((*result.knees, *result.refusals), start=1):
+    groups: list[Any] = []
+    findings: list[GradedKnee | Refusal] = [*result.knees, *result.refusals]
+    for number, one in enumerate(findings, start=1):
         name = sr.TrackingIdentifier(uid_for("finding", str(number)), f"Finding {number}")
         if isinstance(one, Refusal):
             groups.append(_refused(one, name, image))
@@ -37,7 +39,7 @@ def measurement_report(
     device = sr.DeviceObserverIdentifyingAttributes(
         generate_uid(entropy_srcs=[MAKER, result.model]), name=MAKER, model_name=result.model
     )
-    observer = sr.ObserverContext(Code("121007", "DCM", "Device"), device)
+    observer = sr.ObserverContext(sr.CodedConcept("121007", "DCM", "Device"), device)
     return sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=observer), _PROCEDURE, groups
     )
@@ -72,14 +74,15 @@ def _graded(
             *_widths(knee),
         ],
     )
-    notes = [DISCLAIMER, f"Calibrated on: {result.calibrated_on}.", knee.note]
+    notes = [DISCLAIMER, f"Calibrated on {result.calibrated_on}.", knee.note]
     if result.spacing and knee.joint_space.plateau_mm:
         notes.append(wording.spacing_name(result.spacing.source))
     return _commented(group, *notes, *wording.unmeasured(knee.joint_space))
 
 
 def _widths(knee: GradedKnee) -> list[sr.Measurement]:
-    space, sizes = knee.joint_space, []
+    space = knee.joint_space
+    sizes: list[tuple[str, str, float | None, Code]] = []
     for side, part in space.compartments.items():
         widths = {("MIN", "minimum"): part.minimum_pct}
         widths |= {

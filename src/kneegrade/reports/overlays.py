@@ -11,7 +11,7 @@ from kneegrade.types import Floats, GradedKnee, Pixels, Place
 
 Colour = NDArray[np.uint8]
 
-BOX, REFUSED, MARGIN, NARROWEST = "#5cc8ff", "#ffb347", "#7dff9b", "#ff6b81"
+BOX, REFUSED, MARGIN, NARROWEST = "#5cc8ff", "#ffb347", "#00c853", "#ff2d55"
 _MOST_OPAQUE = 0.55
 
 

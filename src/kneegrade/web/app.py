@@ -40,7 +40,7 @@ Answer = TypeVar("Answer")
 MultiPartParser.spool_max_size = 32_000_000  # A usual film never touches the disk.
 _CORRECTIONS = TypeAdapter(
     Annotated[list[schemas.Correction], Field(max_length=schemas.MOST_KNEES)]
-)  # type: ignore[var-annotated]
+)
 _PROBLEMS: dict[int | str, Any] = {
     status: {"model": schemas.Problem, "description": description}
     for status, description in {
@@ -60,8 +60,9 @@ def create_app(
     job: Job, *, workers: int, limits: Limits, prognosis: PrognosisModel | None = None
 ) -> FastAPI:
     """Return the application; it starts its worker processes when it does."""
-    # A lone request gets as many threads as a call from Python would.
-    job, pool = replace(job, threads=threads_each(1)), ThreadPoolExecutor(workers)
+    # A lone request gets as many threads as a call from Python would, and a wide pipe.
+    job = replace(job, threads=threads_each(1), pipe_bytes=2**22 // max(workers, 8))
+    pool = ThreadPoolExecutor(workers)
 
     async def in_worker(task: Callable[[], Callable[[Grader], Answer]]) -> Answer:
         # An upload is read only once a worker is free, so the queue holds no second copies.

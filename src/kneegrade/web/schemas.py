@@ -48,7 +48,7 @@ class Correction(Strict):
 
     def plain(self) -> types.Correction:
         """As the Grader takes it."""
-        box = self.box and types.Box(**self.box.model_dump())
+        box = types.Box(**self.box.model_dump()) if self.box else None
         return types.Correction(found=self.found, box=box, tilt=self.tilt, side=self.side)
 
 
@@ -109,7 +109,11 @@ class Film(BaseModel):
             calibrated_on=result.calibrated_on,
             knees=[_knee(knee) for knee in result.knees],
             refusals=[
-                Refusal(reason=one.reason, detail=one.detail, place=one.place and _place(one.place))
+                Refusal(
+                    reason=one.reason,
+                    detail=one.detail,
+                    place=_place(one.place) if one.place else None,
+                )
                 for one in result.refusals
             ],
             view=result.identity.view,
@@ -145,6 +149,7 @@ _MEASURES: dict[str, Any] = {
     for name, one in FEATURES.items()
     if name not in ("kl", "sex")
 }
+_MEASURES["sex"] = (Literal["female", "male"] | None, None)
 Baseline = create_model(
     "Baseline",
     __base__=Strict,
@@ -152,7 +157,6 @@ Baseline = create_model(
     kl=(Grade | None, None),
     probabilities=(Annotated[list[Chance], Field(min_length=5, max_length=5)] | None, None),
     other_knee_kl=(Grade | None, None),
-    sex=(Literal["female", "male"] | None, None),
     **_MEASURES,
 )
 

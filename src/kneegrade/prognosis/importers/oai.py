@@ -57,7 +57,7 @@ def follow_oai(folder: Path, rules: Rules, *, projects: Sequence[int] = PROJECTS
         reading_projects=grades.groupby(KNEE)["source"].agg(" ".join),
     )
     replacements = _replacements(tables.outcomes, tables.outcome_prefix)
-    knees[list(replacements)] = replacements.reindex(knees.index, fill_value=False)
+    knees = knees.join(replacements.reindex(knees.index, fill_value=False))
     absent = [name for name in _CLINICAL if name in knees and knees[name].isna().all()]
     absent += [name for name in ("income", "pack_years") if name not in knees]
     used = grades.groupby(["visit", "project"]).size().rename("grades").reset_index()

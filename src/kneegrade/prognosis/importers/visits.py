@@ -15,7 +15,7 @@ from kneegrade.types import FIRST_OA_GRADE, GRADES
 
 _DATES = ("study_date", "date", "visit_date")
 _REPLACED = r"(?i)replaced|replacement|tkr|tka|ukr|uka"
-_YEAR = pd.Timedelta(days=365.25)
+_DAYS_IN_A_YEAR = 365.25
 _BASELINE_YEARS = 0.25  # The other knee may be imaged a little later.
 _WIDTHS = [name for name, one in FEATURES.items() if one.category == "radiograph"]
 
@@ -36,7 +36,7 @@ def follow_visits(
     visits, unmatched = _read_visits(grades, persons)
     visits = _one_for_each_day(visits, grades)
     first = visits.groupby("person")["date"].transform("min")
-    visits["year"] = (visits["date"] - first) / _YEAR
+    visits["year"] = (visits["date"] - first).dt.days / _DAYS_IN_A_YEAR
     visits["believed"], improvement = _believed(visits, margin)
     starts = visits[visits["year"] <= _BASELINE_YEARS].drop_duplicates(KNEE).set_index(KNEE)
     in_time = visits[visits["year"] <= horizon + window]

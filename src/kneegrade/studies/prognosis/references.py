@@ -18,7 +18,7 @@ def ordinal_logistic(rows: Floats, outcomes: Integers, unseen: Floats) -> Floats
 
     def risks(parameters: Floats, values: Floats) -> Floats:
         cuts = parameters[0] + np.array([-np.inf, 0, np.exp(parameters[1]), np.inf])
-        return np.diff(expit(cuts - (values @ parameters[2:])[:, None]), axis=1)
+        return np.asarray(np.diff(expit(cuts - (values @ parameters[2:])[:, None]), axis=1))
 
     def loss(parameters: Floats) -> float:
         chances = risks(parameters, known)[np.arange(len(known)), outcomes]
