@@ -28,7 +28,7 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from films import dicom
 from phantoms import PIXEL_MM, PLATEAU_MM, radiograph
 
-OVERLAYS_OF_A_GRADE = 20
+OVERLAYS = (21, 20, 20, 20, 19)  # By grade; 19 is all that there are of KL 4.
 
 
 def shown(estimate):
@@ -139,9 +139,9 @@ def overlays(cases, folder):
                     fixed = np.int32((points - (0, 120)) * 1.5 * 16 - 8)
                     cv2.polylines(tile, [fixed], False, ImageColor.getrgb(colour)[::-1], 1, 16, 4)
                 cv2.putText(tile, case.path.stem, (2, 12), 0, 0.4, (0, 255, 255))
-            if len(tiles) == OVERLAYS_OF_A_GRADE:
+            if len(tiles) == OVERLAYS[kl]:
                 break
-        tiles += [0 * tiles[0]] * (OVERLAYS_OF_A_GRADE + 1 - len(tiles))
+        tiles += [0 * tiles[0]] * (-len(tiles) % 3)
         sheet = np.vstack([np.hstack(tiles[at : at + 3]) for at in range(0, len(tiles), 3)])
         cv2.imwrite(str(folder / f"kl{kl}.png"), sheet)
 

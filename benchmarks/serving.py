@@ -29,6 +29,7 @@ from films import dicom_bytes
 
 def seconds_of(work):
     """How long a call takes."""
+    time.sleep(0.03)  # The last call's threads spin for a moment, and would slow another process.
     started = time.perf_counter()
     work()
     return time.perf_counter() - started

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from ipaddress import ip_address
@@ -107,6 +108,7 @@ def listen(
         return _SUCCESS
 
     handlers: Any = [
+        (evt.EVT_CONN_OPEN, _send_at_once),
         (evt.EVT_REQUESTED, check_caller),
         (evt.EVT_DATA_RECV, count_bytes),
         (evt.EVT_C_STORE, on_store),
@@ -119,6 +121,11 @@ def listen(
         yield server.server_address[1]
     finally:
         entity.shutdown()
+
+
+def _send_at_once(event: Any) -> None:
+    # Otherwise the end of each message waits 40 ms for an acknowledgement.
+    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 class UnreachableError(KneegradeError):
@@ -136,7 +143,10 @@ def connect(own: Peer, destination: Peer) -> Iterator[Callable[[Path], str]]:
         )
     try:
         link = entity.associate(
-            str(destination.host), destination.port or 0, ae_title=destination.title
+            str(destination.host),
+            destination.port or 0,
+            ae_title=destination.title,
+            evt_handlers=[(evt.EVT_CONN_OPEN, _send_at_once)],
         )
     except OSError as error:
         raise UnreachableError(str(error)) from error

@@ -14,8 +14,9 @@ from kneegrade.prognosis.cohort import Cohort
 from kneegrade.prognosis.columns import FEATURES, OUTCOMES, SIMULATED
 from kneegrade.prognosis.forest import BalancedForest
 from kneegrade.prognosis.scores import ForecastScores
-from kneegrade.prognosis.two_stage import TwoStageClassifier
+from kneegrade.prognosis.two_stage import TwoStageClassifier, fit_beta
 from kneegrade.stats.bootstrap import Estimate
+from kneegrade.types import FIRST_OA_GRADE, Floats, Integers
 
 
 def fit_model(
@@ -29,9 +30,11 @@ def fit_model(
     if empty := [name for name, one in zip(features, rows.T, strict=True) if np.isnan(one).all()]:
         raise DatasetError(f"{cohort.knees.path}: no knee has a value for {', '.join(empty)}.")
     fitted = TwoStageClassifier(random_state=seed).fit(rows, outcomes, people)
-    scores, calibration = fitted.held_out_scores_, fitted.calibration_
+    scores, calibration = (
+        fitted.held_out_scores_,
+        knee_calibration(fitted, rows, outcomes, features),
+    )
     assert scores is not None
-    assert calibration is not None
     risks = model.risks_of(scores, calibration, rows, features)
     estimates = ForecastScores(outcomes, stages.decide(scores), risks).estimates(people)
     parts = dict(zip(model.STAGES, map(forest_arrays, fitted.stages_), strict=True))
@@ -63,6 +66,19 @@ def fit_model(
         },
     )
     return estimates
+
+
+def knee_calibration(
+    fitted: TwoStageClassifier, rows: Floats, outcomes: Integers, features: Sequence[str]
+) -> Floats:
+    """The first stage is calibrated without the KL 2 knees, whose passing it is certain."""
+    assert fitted.held_out_scores_ is not None
+    calibration = np.array(fitted.calibration_)
+    if "kl" in features:
+        open_to_doubt = ~(rows[:, features.index("kl")] >= FIRST_OA_GRADE)
+        scores = fitted.held_out_scores_[open_to_doubt, 0]
+        calibration[0] = fit_beta(scores, outcomes[open_to_doubt] > 0)
+    return calibration
 
 
 def forest_arrays(forest: BalancedForest) -> Arrays:

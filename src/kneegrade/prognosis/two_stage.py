@@ -68,7 +68,7 @@ class TwoStageClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.held_out_scores_ = scores = self._score_held_out(X, ranks, people, seed)
             self.calibration_ = np.array(
                 [
-                    _fit_beta(scores[ranks >= at, at], ranks[ranks >= at] > at)
+                    fit_beta(scores[ranks >= at, at], ranks[ranks >= at] > at)
                     for at in range(len(self.stages_))
                 ]
             )
@@ -133,7 +133,8 @@ def _scores(fitted: Sequence[Any], X: Floats) -> Floats:
     return np.column_stack([stage.predict_proba(X)[:, 1] for stage in fitted]).astype(np.float64)
 
 
-def _fit_beta(scores: Floats, worse: Any) -> Floats:
+def fit_beta(scores: Floats, worse: Any) -> Floats:
+    """One stage's beta calibration, from its scores on rows that it did not train on."""
     terms = stages.beta_terms(scores)
     centre = np.append(terms[:, :2].mean(0), 0)
     terms, shrunk = terms - centre, np.array([1, 1, 0])
@@ -145,5 +146,7 @@ def _fit_beta(scores: Floats, worse: Any) -> Floats:
         return value, terms.T @ (expit(odds) - worse) + prior
 
     rising = [(0, None), (0, None), (None, None)]
-    best = minimize(loss, [0, 0, logit(worse.mean())], jac=True, bounds=rising).x
+    best = minimize(
+        loss, [0, 0, logit((worse.sum() + 0.5) / (len(worse) + 1))], jac=True, bounds=rising
+    ).x
     return np.append(best[:2], best[2] - best @ centre)

@@ -8,7 +8,7 @@ from kneegrade.reports import overlays, wording
 from kneegrade.reports.pages import DISCLAIMER
 from kneegrade.types import FilmResult, Floats
 
-_WIDTH, _LINE, _LEAST_WIDTH = 1400, 32, 1000
+_WIDTH, _LINE, _LEAST_WIDTH = 1000, 27, 860
 
 
 def draw_capture(result: FilmResult) -> overlays.Colour:
@@ -20,7 +20,7 @@ def draw_capture(result: FilmResult) -> overlays.Colour:
     size = (max(film.width, _LEAST_WIDTH), film.height + _LINE * (len(lines) + 1))
     canvas = Image.new("RGB", size)
     canvas.paste(film)
-    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(21)
+    pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(18)
 
     def stroke(points: Floats, colour: str) -> None:
         pen.line((points * scale).ravel().tolist(), colour, width=2)

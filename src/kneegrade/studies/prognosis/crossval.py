@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kneegrade.prognosis import stages
 from kneegrade.prognosis.columns import OUTCOMES
+from kneegrade.prognosis.fit import knee_calibration
 from kneegrade.prognosis.model import risks_of
 from kneegrade.prognosis.scores import decision_figures, stage_rocs
 from kneegrade.prognosis.two_stage import TwoStageClassifier
@@ -75,7 +76,8 @@ def _forecast(
         scores = model.stage_scores(unseen)
         if model.calibration_ is None:
             return stages.decide(scores), scores, np.nan
-        risks = risks_of(scores, model.calibration_, unseen, candidate.features)
+        calibration = knee_calibration(model, training.rows, training.outcomes, candidate.features)
+        risks = risks_of(scores, calibration, unseen, candidate.features)
         return stages.decide(scores), scores, risks
     if candidate.shape == "one stage":
         single = candidate.estimator(seed % 2**32).fit(training.rows, training.outcomes)
