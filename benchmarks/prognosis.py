@@ -3,18 +3,15 @@
 python benchmarks/prognosis.py DATA [--only NAME ...]
 """
 
-import argparse
-import tempfile
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from imblearn.ensemble import BalancedRandomForestClassifier
 from joblib import Parallel, delayed
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
-from speed import process
+from speed import process, run_parts
 
 from kneegrade.journal import open_journal
 from kneegrade.prognosis.columns import RISK_COLUMNS
@@ -151,11 +148,4 @@ def predict(data, scratch):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (agreement, speed, truth, predict)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        for chosen in given.only:
-            parts[chosen](given.data, Path(temporary))
+    run_parts(__doc__, agreement, speed, truth, predict)

@@ -3,10 +3,8 @@
 python benchmarks/serving.py DATA [--only NAME ...]
 """
 
-import argparse
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +15,9 @@ import cv2
 import httpx
 import numpy as np
 import psutil
+import run_parts
 from pydicom.uid import generate_uid
-from speed import large_film, process
+from speed import large_film, process, run_parts
 
 from kneegrade import Grader
 
@@ -155,11 +154,4 @@ def node(data, scratch):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (latency, load, exports, node)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        for chosen in given.only:
-            parts[chosen](given.data, Path(temporary))
+    run_parts(__doc__, latency, load, exports, node)

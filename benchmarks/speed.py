@@ -44,6 +44,18 @@ def process(*arguments):
     return time.perf_counter() - started, *(peaks / 1e6)
 
 
+def run_parts(description, *functions):
+    """The command line of a benchmark whose parts each take the data and a scratch folder."""
+    parts = {part.__name__: part for part in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        for chosen in given.only:
+            parts[chosen](given.data, Path(temporary))
+
+
 def warm(grader, source):
     """The median seconds of a call, after the first."""
     times = []

@@ -10,6 +10,7 @@ from phantoms import MRI_SIZES, MRI_TRUTH, mri_labels
 
 from kneegrade.anatomy.mri import Labels, measure_mri
 from kneegrade.errors import UnreadableError
+from kneegrade.images import limits
 from kneegrade.images.volumes import read_volume
 
 
@@ -54,11 +55,22 @@ def test_a_right_knee_and_one_label_for_both_tibial_cartilages():
 
 def test_the_population_template_is_sound():
     knee = measured(nibabel.load(next(real_data("mri").glob("*segmentation*"))))
-    limits = [(2.5, 6), (3, 8), (32, 52), (48, 70), (50, 72)]
+    usual = [(2.5, 6), (3, 8), (32, 52), (48, 70), (50, 72)]
     assert all(
-        low < size < high
-        for size, (low, high) in zip(knee.dimensions.values(), limits, strict=True)
+        low < size < high for size, (low, high) in zip(knee.dimensions.values(), usual, strict=True)
     )
+
+
+@pytest.mark.parametrize("encoding", ["raw", "gzip", "bzip2"])
+def test_nrrd_encodings_and_the_limit_once_inflated(encoding, tmp_path, monkeypatch):
+    voxels = np.arange(60_000, dtype=np.int16).reshape(30, 40, 50) % 3
+    nrrd.write(str(tmp_path / "v.nrrd"), voxels, {"encoding": encoding, "spacings": MRI_SIZES})
+    volume = read_volume(content := (tmp_path / "v.nrrd").read_bytes())
+    assert np.array_equal(volume.voxels, voxels)
+    assert volume.sizes == pytest.approx(MRI_SIZES)
+    monkeypatch.setattr(limits, "MAX_BYTES", 50_000)
+    with pytest.raises(UnreadableError, match="over the limit"):
+        read_volume(content)
 
 
 def test_the_command_reads_nifti_and_nrrd_and_reports_the_rest(tmp_path):

@@ -7,6 +7,7 @@ from commands import program
 from films import BILATERAL, CROP, crop, dicom_bytes, hospital_film, texture
 from pydicom.uid import generate_uid
 
+from kneegrade import UnreadableError
 from kneegrade.reports.dicom_objects import write_dicom_objects
 
 
@@ -62,4 +63,6 @@ def test_a_malformed_header_is_carried_over_and_a_png_gets_nothing(grader, tmp_p
     odd = {"PatientSex": "W", "StudyDate": "2020.01.31", "PatientName": "Anon", "PatientAge": "55"}
     for made in map(pydicom.dcmread, written(grader, hospital_film(**odd), tmp_path)[1]):
         assert (made.PatientSex, made.StudyDate) == ("W", "2020.01.31")
+    with pytest.raises(UnreadableError, match="no DICOM result can be made"):
+        written(grader, hospital_film(SOPClassUID=pydicom.uid.BasicTextSRStorage), tmp_path)
     assert written(grader, CROP.read_bytes(), tmp_path)[1] == []

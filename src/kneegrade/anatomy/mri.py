@@ -159,7 +159,7 @@ def _joint_space(upper: Floats, lower: Floats) -> Floats:
 def _length(femur: Mask, cartilage: Mask, sizes: Floats) -> Floats:
     """The longest chord along the long axis of the ellipse that fits the articular surface."""
     surface = (np.argwhere(femur & ndimage.binary_dilation(cartilage)) + 0.5) * sizes
-    if len(surface) < 10:
+    if len(surface) < 10 or np.linalg.matrix_rank(surface - surface[0], tol=1) < 2:
         raise UnreadableError(
             "not_a_knee", "a condyle has too little cartilage to fit an ellipse to"
         )

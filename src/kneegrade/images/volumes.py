@@ -1,5 +1,6 @@
 """Read MRI volumes: NIfTI, NRRD, or a DICOM series."""
 
+import bz2
 import gzip
 import io
 import math
@@ -97,9 +98,15 @@ def _check_shape(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(shape[:3])
 
 
+def _inflated(stream: io.BufferedIOBase) -> bytes:
+    # Left to the libraries, a small file could fill the memory.
+    check_bytes(len(content := stream.read(MAX_BYTES + 1)))
+    return content
+
+
 def _nifti(content: bytes) -> Volume:
     if content.startswith(b"\x1f\x8b"):
-        check_bytes(len(content := gzip.open(io.BytesIO(content)).read(MAX_BYTES + 1)))  # noqa: SIM115
+        content = _inflated(gzip.GzipFile(fileobj=io.BytesIO(content)))
     if content[344:347] != b"n+1" and content[4:7] != b"n+2":
         raise UnreadableError("unknown_format", "not a NIfTI or NRRD volume")
     kind = nibabel.Nifti1Image if content[344:347] == b"n+1" else nibabel.Nifti2Image
@@ -123,6 +130,9 @@ def _nrrd(content: bytes) -> Volume:
         else np.diag(header["spacings"])
     )
     signs = _NRRD_TO_RAS.get(header.get("space", "").lower())
+    if (encoding := header["encoding"].lower()) in ("gz", "gzip", "bz2", "bzip2"):
+        packed = gzip.GzipFile(fileobj=stream) if encoding.startswith("g") else bz2.BZ2File(stream)
+        header["encoding"], stream = "raw", io.BytesIO(_inflated(packed))
     voxels = nrrd.read_data(header, stream).reshape(shape)
     return Volume(voxels, np.diag(signs or (1, 1, 1)) @ steps, bool(signs))
 

@@ -12,6 +12,7 @@ from pydicom import Dataset
 from pydicom.uid import UID, generate_uid
 
 from kneegrade import __version__
+from kneegrade.errors import UnreadableError
 from kneegrade.files import write_file
 from kneegrade.images.limits import MAKER
 from kneegrade.reports.capture import draw_capture
@@ -29,8 +30,22 @@ _FIRST_SERIES_NUMBER = 9001
 
 def write_dicom_objects(result: FilmResult, file: str | Path, folder: Path) -> list[Path]:
     """Write the report, and the capture if a knee was graded; nothing if `file` is in no study."""
+    try:
+        contents = _encoded(result, file)
+    except OSError:
+        raise
+    except Exception as error:  # The libraries have a type for each kind of malformed header.
+        # Their messages quote header values, which may name the patient.
+        cause = f"no DICOM result can be made from its header ({type(error).__name__})"
+        raise UnreadableError("bad_header", cause) from error
+    for name, content in contents.items():
+        write_file(folder / name, content)
+    return [folder / name for name in contents]
+
+
+def _encoded(result: FilmResult, file: str | Path) -> dict[str, bytes]:
     if not result.identity.study_uid or (source := _header(file)) is None:
-        return []
+        return {}
 
     def uid_for(*what: str) -> UID:
         # The same film and model always give the same objects, so an archive keeps one of each.
@@ -51,13 +66,12 @@ def write_dicom_objects(result: FilmResult, file: str | Path, folder: Path) -> l
     objects = [_report(result, source, uid_for, identity("report", 0))]
     if result.knees:
         objects.append(_capture(result, source, identity("picture", 1)))
-    paths = []
+    contents = {}
     for made in objects:
         made.SpecificCharacterSet = "ISO_IR 192"
         made.save_as(content := BytesIO(), enforce_file_format=True)
-        paths.append(folder / f"{made.SOPInstanceUID}.dcm")
-        write_file(paths[-1], content.getvalue())
-    return paths
+        contents[f"{made.SOPInstanceUID}.dcm"] = content.getvalue()
+    return contents
 
 
 def _header(file: str | Path) -> Dataset | None:

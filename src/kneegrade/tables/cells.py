@@ -11,7 +11,7 @@ import pandas as pd
 from kneegrade.errors import TableError
 
 # SAS and Stata write a missing value as a dot, perhaps with a letter, perhaps with a label.
-_MISSING = re.compile(r"|na|#?n/a|nan|null|none|unknown|-|\.[a-z]?(:.*)?")
+_MISSING = re.compile(r"|na|#?n/a|nan|null|unknown|-|\.[a-z]?(:.*)?")
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)(?::.*)?")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _CLEAR_DATES = (
