@@ -15,7 +15,6 @@ import cv2
 import httpx
 import numpy as np
 import psutil
-import run_parts
 from pydicom.uid import generate_uid
 from speed import large_film, process, run_parts
 

@@ -126,7 +126,7 @@ def test_a_reference_is_matched_to_its_own_knee():
         return Place(box=Box(0, 0, 1, 1), side=side, side_source=source)
 
     def knee(side, source):
-        return Knee(place=place(side, source), crop=np.eye(2))
+        return Knee(place=place(side, source), crop=np.eye(2), to_film=np.eye(2, 3))
 
     def match(side, found, **more):
         return match_knee(Case(path=Path(), kl=0, side=side, **more), found)
