@@ -18,10 +18,6 @@ def study(
     seeds: Annotated[
         int | None, Option(min=1, max=100, metavar="N", help="By default 3, or 1 if quick.")
     ] = None,
-    ablation_seeds: Annotated[
-        int | None,
-        Option(min=1, max=100, metavar="N", help="Fewer for the ablation, to save time."),
-    ] = None,
     folds: Annotated[
         int | None, Option(min=2, max=20, metavar="N", help="By default 5, or 3 if quick.")
     ] = None,
@@ -48,8 +44,7 @@ def study(
         output,
         settings,
         finder=open_finder(finder, crops=crops),
-        seeds=(seeds := seeds or (1 if quick else 3)),
-        ablation_seeds=ablation_seeds or seeds,
+        seeds=seeds or (1 if quick else 3),
         folds=folds or (3 if quick else 5),
         quick=quick,
         device=device,

@@ -16,7 +16,7 @@ from kneegrade.prognosis.forest import BalancedForest
 from kneegrade.prognosis.scores import ForecastScores
 from kneegrade.prognosis.two_stage import TwoStageClassifier, fit_beta
 from kneegrade.stats.bootstrap import Estimate
-from kneegrade.types import FIRST_OA_GRADE, Floats, Integers
+from kneegrade.types import Floats, Integers
 
 
 def fit_model(
@@ -74,10 +74,8 @@ def knee_calibration(
     """The first stage is calibrated without the KL 2 knees, whose passing it is certain."""
     assert fitted.held_out_scores_ is not None
     calibration = np.array(fitted.calibration_)
-    if "kl" in features:
-        open_to_doubt = ~(rows[:, features.index("kl")] >= FIRST_OA_GRADE)
-        scores = fitted.held_out_scores_[open_to_doubt, 0]
-        calibration[0] = fit_beta(scores, outcomes[open_to_doubt] > 0)
+    in_doubt = ~model.already_diseased(rows, features)
+    calibration[0] = fit_beta(fitted.held_out_scores_[in_doubt, 0], outcomes[in_doubt] > 0)
     return calibration
 
 

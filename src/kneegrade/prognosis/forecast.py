@@ -153,7 +153,7 @@ def _by_model(
     weight_changes: Sequence[float],
 ) -> pd.DataFrame:
     scores, risks = _over_grades(model, rows, weights)
-    decided = np.maximum(stages.decide(scores), (risks[:, 0] == 0) * (1 + (scores[:, 1] > 0.5)))
+    decided = stages.decide(scores)
     columns: dict[str, object] = {**_risk_columns(risks), "predicted": np.take(OUTCOMES, decided)}
     for change in weight_changes:
         at, changed = model.features.index("weight_kg"), rows.copy()

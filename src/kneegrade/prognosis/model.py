@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from kneegrade.bundles import Settings, read_bundle
@@ -18,7 +19,7 @@ from kneegrade.types import FIRST_OA_GRADE, Floats
 KIND = "prognosis"
 TREES_FILE = "trees.npz"
 STAGES = ("first", "second")
-_ROWS_AT_ONCE = 4096  # They stay in the cache while every tree walks them.
+_ROWS_AT_ONCE = 8192  # They stay in the cache while every tree walks them.
 
 
 class PrognosisSettings(Settings):
@@ -49,19 +50,31 @@ class PrognosisModel:
             self._forests = [Trees(one, features=len(self.features)) for one in self.stored]
 
     def stage_scores(self, rows: Floats) -> Floats:
-        """Each forest's vote."""
-        narrow = np.ascontiguousarray(rows, dtype=np.float32)
-        parts = np.split(narrow, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            votes = pool.map(lambda part: np.hstack([one(part) for one in self._forests]), parts)
-            return np.concatenate(list(votes))
+        """Each forest's vote. The first need not be asked about a knee that is at KL 2 already."""
+        scores, asked = np.ones((len(rows), len(STAGES))), ~already_diseased(rows, self.features)
+        scores[asked, 0] = _votes(self._forests[0], rows[asked])
+        scores[:, 1] = _votes(self._forests[1], rows)
+        return scores
+
+
+def _votes(forest: Trees, rows: Floats) -> Floats:
+    narrow = np.ascontiguousarray(rows, dtype=np.float32)
+    parts = np.split(narrow, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.concatenate(list(pool.map(forest, parts)))[:, 0]
+
+
+def already_diseased(rows: Floats, features: Sequence[str]) -> NDArray[np.bool_]:
+    """Which knees are known to be at KL 2, and so cannot end as KL01."""
+    if "kl" not in features:
+        return np.zeros(len(rows), dtype=np.bool_)
+    return rows[:, features.index("kl")] >= FIRST_OA_GRADE
 
 
 def risks_of(scores: Floats, calibration: Floats, rows: Floats, features: Sequence[str]) -> Floats:
     """Calibrated risks. A model that knows the grade never lets a KL 2 knee end as KL01."""
     onward = stages.calibrated(scores, calibration)
-    if "kl" in features:
-        onward[rows[:, features.index("kl")] >= FIRST_OA_GRADE, 0] = 1
+    onward[already_diseased(rows, features), 0] = 1
     return stages.class_risks(onward)
 
 

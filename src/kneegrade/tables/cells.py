@@ -39,7 +39,7 @@ def numbers(
     for cell in cells.unique():
         found = _NUMBER.fullmatch(cell.lower())
         values[cell] = value = float(found[1].replace(",", ".")) if found else np.nan
-        if _MISSING.fullmatch(cell.lower()):
+        if not found and _MISSING.fullmatch(cell.lower()):
             continue
         if not low <= value <= high or (whole and value % 1):
             reject(cells, cell, path, f"expected {expected}")

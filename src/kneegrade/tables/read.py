@@ -119,7 +119,7 @@ def _frame(
                 "Put quotes around a value that holds the separator."
             )
         cells = [raw[at].strip() if at < len(raw) else "" for at in kept]
-        repeats_header = all(_column_name(a) == b for a, b in zip(cells, named, strict=True))
+        repeats_header = _column_name(cells[0]) == named[0] and [*map(_column_name, cells)] == named
         if any(cells) and not repeats_header:
             records[number] = cells
     return pd.DataFrame(list(records.values()), index=list(records), columns=named, dtype=object)

@@ -46,7 +46,7 @@ def write_csv(stream: TextIO, columns: Columns, rows: Iterable[Row]) -> None:
     writer = csv.writer(stream)
     writer.writerow(map(_inert, columns))
     for row in rows:
-        writer.writerow(_inert(row.get(name)) for name in columns)
+        writer.writerow(map(_inert, map(row.get, columns)))
 
 
 def _inert(cell: Cell) -> Cell:

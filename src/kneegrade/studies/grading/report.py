@@ -39,8 +39,7 @@ def write_report(found: Findings, folder: Path) -> None:
     used = f"version {versions[0]}" if len(versions) == 1 else f"the mean of versions {versions}"
     lead = [
         "The experiments of Kılıç (2025, doi:10.7717/peerj-cs.3329), numbered as there, with the "
-        f"backbone {found.recipe.network.backbone}. Seeds: {len(found.runs('full'))}, "
-        f"and {len(found.runs('standard'))} for the other networks of the ablation. "
+        f"backbone {found.recipe.network.backbone}. Seeds: {len(found.runs('full'))}. "
         f"Folds: {len(found.runs('fold'))}. Validation chose {used} of Algorithm 1 for prediction.",
         "Unless a note says otherwise, a figure is on the test knees, averaged over the seeds, and "
         "uncalibrated as in the paper. Its 95% interval comes from resampling people, and leaves "

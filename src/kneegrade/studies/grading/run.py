@@ -42,7 +42,6 @@ def run_study(
     *,
     finder: AnyFinder,
     seeds: int = 3,
-    ablation_seeds: int = 3,
     folds: int = 5,
     quick: bool = False,
     device: str = "auto",
@@ -74,7 +73,7 @@ def run_study(
         }
         study = _Study(crops, positions, recipe, hardware, workspace, credit, progress)
         with open_journal(workspace.journal) as journal:
-            steps = study.steps(seeds=seeds, ablation_seeds=ablation_seeds, folds=folds)
+            steps = study.steps(seeds=seeds, folds=folds)
             for number, (name, step) in enumerate(steps.items(), start=1):
                 if not journal.has(name.encode(), ""):
                     progress.say(f"Step {number} of {len(steps)}: {name}")
@@ -100,13 +99,11 @@ class _Study:
     def __post_init__(self) -> None:
         self.results: dict[str, Any] = {}
 
-    def steps(
-        self, *, seeds: int, ablation_seeds: int, folds: int
-    ) -> dict[str, Callable[[str], Any]]:
+    def steps(self, *, seeds: int, folds: int) -> dict[str, Callable[[str], Any]]:
         steps: dict[str, Callable[[str], Any]] = {}
         for seed in range(seeds):
             steps[f"full {seed}"] = partial(self._full, seed)
-            for variant in experiments.ABLATIONS if seed < ablation_seeds else ():
+            for variant in experiments.ABLATIONS:
                 steps[f"{variant} {seed}"] = partial(self._ablation, variant, seed)
         for fold in range(folds):
             steps[f"fold {fold}"] = partial(self._fold, fold, folds)
