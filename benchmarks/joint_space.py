@@ -60,7 +60,7 @@ def phantoms():
 def sizes(finder, film):
     """The medial and lateral minimum and the plateau's width in pixels, or NaN."""
     knee = finder.find(film)[0]
-    space = measure_joint(knee, None) if isinstance(knee, Knee) else JointSpace()
+    space = measure_joint(knee, film) if isinstance(knee, Knee) else JointSpace()
     minima = [part.minimum_pct if part else np.nan for part in (space.medial, space.lateral)]
     if not space.corners:
         return [*minima, np.nan]
@@ -114,9 +114,10 @@ def cost(paths):
     """Measuring against the rest of grading, on one thread."""
     cv2.setNumThreads(1)
     grader, finder = Grader(threads=1), Finder()
-    knees = [finder.find(read_radiograph(path))[0] for path in paths]
+    films = list(map(read_radiograph, paths))
+    knees = [finder.find(film)[0] for film in films]
     clock = [time.perf_counter()]
-    for work in (map(grader.grade, paths), (measure_joint(knee, None) for knee in knees)):
+    for work in (map(grader.grade, paths), map(measure_joint, knees, films)):
         list(work)
         clock.append(time.perf_counter())
     whole, part = 1000 * np.diff(clock) / len(paths)

@@ -78,7 +78,7 @@ class Grader:
         return GradedKnee(
             **vars(knee.place),
             **vars(self._model.grade(knee.crop, explain=explain)),
-            joint_space=measure_joint(knee, film.spacing),
+            joint_space=measure_joint(knee, film),
             to_film=knee.to_film,
         )
 

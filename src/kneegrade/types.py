@@ -82,7 +82,7 @@ class Knee:
 
     Attributes:
         to_film: The 2 by 3 matrix that takes a point of the crop to the film.
-        fibula_right: Whether the lateral side is on the crop's right, if that is known.
+        fibula_right: Whether the fibula is on the crop's right, if it was seen.
     """
 
     place: Place

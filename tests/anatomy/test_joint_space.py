@@ -80,6 +80,12 @@ def test_the_fibula_marks_lateral_however_the_film_is_turned_or_mirrored(grader)
     assert widths(crop(), corrections=by_hand) == pytest.approx(usual, abs=0.2)
 
 
+def test_a_corrected_side_decides_medial_where_no_fibula_was_seen():
+    film = dicom(radiograph(2, 6), bits=12, ImageLaterality="R", ImagerPixelSpacing=[PIXEL_MM] * 2)
+    result = Grader(crops=True).grade(film, corrections=[Correction(found=0, side="left")])
+    assert minima(result.knees[0].joint_space) == pytest.approx((2, 6), abs=0.3)
+
+
 def test_the_table_has_millimetres_only_with_a_spacing(tmp_path):
     (tmp_path / "film.dcm").write_bytes(hospital_film())
     scaled, _, plain = rows(run("grade", tmp_path / "film.dcm", CROP).stdout)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kneegrade.anatomy.finder import cut_by_hand
-from kneegrade.anatomy.sides import fibula_right_of
 from kneegrade.errors import UsageError
 from kneegrade.types import Correction, Knee, Place, Radiograph, Refusal
 
@@ -27,8 +26,6 @@ def corrected(film: Radiograph, found: Sequence[Knee], wanted: Correction) -> Kn
             place, side=wanted.side, side_source=source, note=place.note * bool(wanted.box)
         )
     knee = replace(earlier, place=place) if earlier and not wanted.box else cut_by_hand(film, place)
-    if isinstance(knee, Refusal):
+    if isinstance(knee, Refusal) or not earlier:
         return knee
-    known = earlier.fibula_right if earlier else None
-    fibula = fibula_right_of(place.side, film.identity) if known is None else known
-    return replace(knee, fibula_right=fibula)
+    return replace(knee, fibula_right=earlier.fibula_right)

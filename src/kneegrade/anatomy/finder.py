@@ -8,7 +8,7 @@ from kneegrade.anatomy import geometry
 from kneegrade.anatomy.detector import Detection, Detector
 from kneegrade.anatomy.geometry import Frame
 from kneegrade.anatomy.maps import Sighting
-from kneegrade.anatomy.sides import fibula_right_of, tell_sides
+from kneegrade.anatomy.sides import tell_sides
 from kneegrade.bundles.folder import ModelFolder
 from kneegrade.images.filters import resize
 from kneegrade.types import Box, Floats, Knee, Pixels, Place, Radiograph, Refusal
@@ -30,7 +30,7 @@ class CropsAsGiven:
         if film.pixels.shape[1] < LEAST_JOINT_PIXELS:
             return [_too_small(film.pixels.shape[1], place)]
         square, stretch = _square_pixels(film)
-        return [_knee(film, place, square, _to_film(Frame(0, 0, 1), stretch), None)]
+        return [Knee(place=place, crop=square, to_film=_to_film(Frame(0, 0, 1), stretch))]
 
 
 class Finder:
@@ -69,7 +69,8 @@ class Finder:
             else:
                 crop = pixels if ready else geometry.cut_crop(pixels, sighting.joint)
                 grid = to_film if ready else geometry.crop_grid(joint)
-                found.append(_knee(film, place, crop, _to_film(grid, stretch), fibula))
+                matrix = _to_film(grid, stretch)
+                found.append(Knee(place=place, crop=crop, to_film=matrix, fibula_right=fibula))
         return found
 
     def _detect_upright(self, pixels: Pixels) -> tuple[Pixels, Frame, Detection]:
@@ -115,15 +116,7 @@ def cut_by_hand(film: Radiograph, place: Place) -> Knee | Refusal:
         return _too_small(width, place)
     joint = middle.place(Frame(0, geometry.JOINT_LINE - 0.5, 1))
     to_film = _to_film(geometry.crop_grid(joint), stretch)
-    return _knee(film, place, geometry.cut_crop(square, joint), to_film, None)
-
-
-def _knee(
-    film: Radiograph, place: Place, crop: Pixels, to_film: Floats, seen_right: bool | None
-) -> Knee:
-    # The fibula itself marks the lateral side, however the picture is mirrored or tagged.
-    fibula = fibula_right_of(place.side, film.identity) if seen_right is None else seen_right
-    return Knee(place=place, crop=crop, to_film=to_film, fibula_right=fibula)
+    return Knee(place=place, crop=geometry.cut_crop(square, joint), to_film=to_film)
 
 
 def _to_film(grid: Frame, stretch: float) -> Floats:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from kneegrade.anatomy.margins import Trace, trace_margins
-from kneegrade.types import POSITIONS, Compartment, Floats, JointSpace, Knee, Spacing
+from kneegrade.anatomy.sides import fibula_right_of
+from kneegrade.types import POSITIONS, Compartment, Floats, JointSpace, Knee, Radiograph
 
 # Mean clarity over the measured part. A path through mere noise reaches about 1.5.
 _CLEAR_FEMUR, _CLEAR_TIBIA = 1.8, 1.9
@@ -17,12 +18,15 @@ _MEASURED = (POSITIONS[0] / 100 - 1e-9 < _FINE) & (POSITIONS[-1] / 100 + 1e-9 > 
 _LOADED = _MEASURED & (_FINE < 0.25 + 1e-9)
 
 
-def measure_joint(knee: Knee, spacing: Spacing | None) -> JointSpace:
+def measure_joint(knee: Knee, film: Radiograph) -> JointSpace:
     """Measure both compartments, or say why not."""
-    if knee.fibula_right is None:
+    # The fibula itself marks the lateral side, however the picture is mirrored or tagged.
+    seen, spacing = knee.fibula_right, film.spacing
+    fibula_right = fibula_right_of(knee.place.side, film.identity) if seen is None else seen
+    if fibula_right is None:
         return JointSpace(reason="side_unknown")
     left, right = trace_margins(knee.crop)
-    medial, lateral = (left, right) if knee.fibula_right else (right, left)
+    medial, lateral = (left, right) if fibula_right else (right, left)
     across = lateral.corner - medial.corner
     width = float(np.hypot(*across))
     share = width / knee.crop.shape[1]
