@@ -12,6 +12,7 @@ from kneegrade.images.limits import check_bytes
 from kneegrade.images.volumes import read_volume
 from kneegrade.reports import figures
 from kneegrade.reports.mri_picture import draw_slices
+from kneegrade.tables.people import person_in
 from kneegrade.tables.write import Columns, Row
 from kneegrade.types import Side
 
@@ -28,8 +29,7 @@ def measure_file(
 ) -> Row:
     """Return the file's row, which says why if it could not be measured."""
     name = ENDINGS.sub("", path.name)
-    found = person.search(name) if person else None
-    who = (found[min(found.re.groups, 1)] if found else None) if person else name
+    who = person_in(name, person) if person else name
     row: Row = {"file": printable(path), "person": who and printable(who)}
     try:
         check_bytes(path.stat().st_size)

@@ -13,7 +13,7 @@ from kneegrade.datasets.cases import GRADE_PREFIX, SIDES, SPLITS, Case, Split
 from kneegrade.errors import DatasetError
 from kneegrade.files import walk
 from kneegrade.tables import cells
-from kneegrade.tables.people import person_expression
+from kneegrade.tables.people import person_expression, person_in
 from kneegrade.tables.read import read_table
 
 _GRADE_FOLDER = re.compile(GRADE_PREFIX + r"([0-4])(?:[ _-]*[^\W\d_]\D*)?", re.IGNORECASE)
@@ -122,8 +122,7 @@ def _named_by_pattern(cases: list[Case], pattern: str) -> list[Case]:
     expression = person_expression(pattern)
 
     def person(case: Case) -> str:
-        found = expression.search(case.path.name)
-        if not found or not (name := found[min(expression.groups, 1)]):
+        if not (name := person_in(case.path.name, expression)):
             raise DatasetError(f"{case.path}: the person pattern {pattern!r} does not match.")
         return name
 

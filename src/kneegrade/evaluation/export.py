@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kneegrade.batch.rows import GRADE_COLUMNS, grade_cells
 from kneegrade.evaluation.evaluate import Evaluation, Judged
-from kneegrade.files import atomic, printable
+from kneegrade.files import printable, write_file
 from kneegrade.reports import figures
 from kneegrade.tables.write import Row, write_table
 from kneegrade.types import GRADES, GradedKnee
@@ -36,8 +36,8 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     }.items():
         figures.save(figure, folder / f"{name}.png", caption=caption)
     write_table(folder / "knees.csv", _COLUMNS, map(_row, evaluation.knees))
-    with atomic(folder / "metrics.json") as draft:
-        draft.write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    text = json.dumps(summary, indent=1, allow_nan=False)
+    write_file(folder / "metrics.json", f"{text}\n".encode())
 
 
 def _row(knee: Judged) -> Row:

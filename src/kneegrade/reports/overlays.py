@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from kneegrade.anatomy.geometry import Frame
 from kneegrade.types import Floats, GradedKnee, Pixels, Place
 
 Colour = NDArray[np.uint8]
@@ -27,9 +28,8 @@ def outline(place: Place) -> Floats:
     x0, y0, x1, y1 = place.box
     # A quarter turn is the film's own, and leaves the box as it is.
     angle = math.radians(math.remainder(place.tilt, 90))
-    cos, sin = math.cos(angle), math.sin(angle)
     half = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (x1 - x0, y1 - y0) / 2
-    return np.asarray(half @ [[cos, sin], [-sin, cos]] + ((x0 + x1) / 2, (y0 + y1) / 2))
+    return Frame((x0 + x1) / 2, (y0 + y1) / 2, 1, angle).points(half)
 
 
 def crop_outline(knee: GradedKnee) -> Floats:

@@ -17,3 +17,9 @@ def person_expression(pattern: str) -> re.Pattern[str]:
         return re.compile(pattern)
     except re.error as error:
         raise UsageError(f"The person pattern {pattern!r} is malformed: {error}.") from None
+
+
+def person_in(name: str, expression: re.Pattern[str]) -> str | None:
+    """The pattern's first group in a file's name, or its whole match if it has none."""
+    found = expression.search(name)
+    return found[min(expression.groups, 1)] if found else None
