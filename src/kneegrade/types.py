@@ -156,7 +156,7 @@ class Grade:
     """A Kellgren-Lawrence grade and how sure it is.
 
     Attributes:
-        kl: The most probable grade.
+        kl: The probabilities' median, or with some models the most probable grade.
         probabilities: Calibrated probabilities of KL 0 to 4.
         kl_low: With `kl_high`, a range meant to hold the reader's grade for 90% of knees.
         scores: The model's own, before calibration.

@@ -11,16 +11,23 @@ from torch import nn
 from kneegrade.bundles.network import Network
 from kneegrade.errors import UsageError
 from kneegrade.progress import SILENT
-from kneegrade.training.augment import Affine
+from kneegrade.training.augment import Affine, Reframing
 from kneegrade.training.export import export_onnx
 from kneegrade.training.hardware import Hardware
 from kneegrade.training.heads import Head
 from kneegrade.training.lesson import class_weights, grading_loss
 from kneegrade.training.loop import Task, Trainer
-from kneegrade.training.networks import GradingNetwork
+from kneegrade.training.networks import Ensemble, GradingNetwork
 from kneegrade.training.recipe import load_recipe
 
 PAPER = load_recipe("densenet201plus")
+
+
+class Unchanged:
+    versions = (0,)
+
+    def __call__(self, crop, version):
+        return crop
 
 
 def test_table_2_and_the_last_80_layers(monkeypatch):
@@ -99,19 +106,13 @@ def test_eq_20_and_the_weighted_loss():
     weights = class_weights(grades)
     assert_allclose(weights, compute_class_weight("balanced", classes=np.arange(5), y=grades))
     loss = grading_loss(
-        scores, torch.tensor(grades), weights=torch.tensor(weights), ordinal_weight=0
+        scores, torch.eye(5)[grades], weights=torch.tensor(weights), ordinal_weight=0
     )
     expected = -weights[grades] * log_softmax(scores.numpy(), axis=1)[range(8), grades]
     assert loss.item() == pytest.approx(expected.mean(), rel=1e-5)
 
 
 def test_the_papers_augmentation_stays_within_its_ranges():
-    class Unchanged:
-        versions = (0,)
-
-        def __call__(self, crop, version):
-            return crop
-
     def changed(picture, **most):
         none = dict.fromkeys(Affine.model_fields.keys() - {"method"}, 0)
         affine, rng = Affine(**none | most), np.random.default_rng(0)
@@ -171,12 +172,42 @@ def test_the_exported_grad_cam_is_autograds_over_versions(tmp_path):
 @pytest.mark.parametrize("backbone", ["test_resnet", "test_vit", "swin_tiny_patch4_window7_224"])
 @pytest.mark.parametrize("pooling", [("average",), ("max", "attended")])
 def test_any_pooling_on_any_backbone_with_its_mirror_image(backbone, pooling):
-    network = GradingNetwork(recipe_with("default", backbone=backbone, pooling=pooling), seed=0)
+    recipe = recipe_with("default", backbone=backbone, pooling=pooling, orientation="both")
+    network = GradingNetwork(recipe, seed=0)
     nn.init.normal_(network.eval().learner.head.layers[-1].weight)
-    band = torch.randn(1, 1, 144, 288)
+    band = torch.randn(1, 1, *recipe.preprocessing.shape)
     expected = (autograd_cam(network, band) + autograd_cam(network, band.flip(3)).flip(2)) / 2
     assert expected.shape[2] > expected.shape[1] > 1
     assert_allclose(network(band)["heat"][0].detach(), expected, atol=1e-4 * expected.max())
+
+
+def test_an_exported_ensemble_is_its_members_mean_for_a_band_either_way_round():
+    recipe = recipe_with("default", backbone="test_resnet")
+    members = [GradingNetwork(recipe, seed=seed).eval() for seed in (0, 1)]
+    for member in members:
+        nn.init.normal_(member.learner.head.layers[-1].weight)
+    band = torch.randn(1, 1, *recipe.preprocessing.shape)
+    band[..., :32, :64] += 1  # So it is taken mirrored.
+    exported = Network(export_onnx(Ensemble(members), [band[0].numpy()]))
+    plain, mirrored = (exported.outputs(one[0].numpy()) for one in (band, band.flip(3)))
+    each = torch.cat([member.learner(band.flip(3)) for member in members]).detach()
+    assert (each[0] - each[1]).abs().max() > 0.1
+    assert_allclose(plain["scores"], each.mean(0), atol=1e-4)
+    heat = sum(autograd_cam(member, band.flip(3)) for member in members) / 2
+    assert_allclose(mirrored["heat"], heat, atol=1e-4 * heat.max())
+    assert (plain["scores"] == mirrored["scores"]).all()
+    assert (plain["heat"] == mirrored["heat"][..., ::-1]).all()
+
+
+def test_stretching_keeps_the_width_and_the_joint_line():
+    only = dict.fromkeys(Reframing.model_fields.keys() - {"method"}, 0) | {"stretch": 1}
+    block, rng = np.zeros((200, 200), np.float32), np.random.default_rng(0)
+    block[92:133, 50:150] = 1
+    shown = np.array([Reframing(**only).example(block, Unchanged(), rng) for _ in range(100)]) > 0.5
+    assert set(shown[:, 112].sum(1)) == {100}
+    heights = shown[:, :, 100].sum(1)
+    assert (heights.min(), heights.max()) == pytest.approx((41 / 1.55, 41 * 1.55), abs=2.5)
+    assert_allclose(shown[:, :, 100] @ np.arange(200) / heights, 112, atol=1)
 
 
 def test_only_a_densenet_is_partly_frozen():

@@ -13,6 +13,7 @@ from kneegrade.anatomy.finder import CropsAsGiven
 from kneegrade.bundles.network import Network
 from kneegrade.datasets import load_dataset
 from kneegrade.errors import DatasetError, ModelError, UsageError
+from kneegrade.grading.model import GradingModel, seen_pictures
 from kneegrade.progress import Progress
 from kneegrade.training import export, loop
 from kneegrade.training.networks import GradingNetwork
@@ -20,7 +21,7 @@ from kneegrade.training.recipe import load_recipe
 from kneegrade.training.train import train
 
 RECIPE = """
-network = {backbone = "test_resnet", pretrained = false}
+network = {backbone = "test_resnet", pretrained = false, members = 1}
 preprocessing = {width = 64, height = 48, joint_line = 0.5}
 augmentation = {loose_framing = 0.05}
 schedule = {epochs = 12, batch_size = 16, learning_rate = 5e-3, average_epochs = 1}
@@ -58,20 +59,45 @@ def test_a_killed_command_resumes_and_the_model_has_learned(dataset, tmp_path):
         fit(dataset, "model")
 
 
-def test_a_stop_within_an_epoch_changes_nothing(dataset, monkeypatch):
+def test_a_stop_within_the_second_members_epoch_changes_nothing(dataset, monkeypatch):
+    begun = []
+
     class StopsOnce(Progress):
         def track(self, items, what, total):
+            begun.append(what)
             for done, item in enumerate(items):
-                if what.startswith("Epoch 2/") and done == 3:
+                if begun.count("Epoch 2/3") == 2 and done == 3:
                     raise KeyboardInterrupt
                 yield item
 
-    (dataset.parent / "recipe.toml").write_text(RECIPE.replace("epochs = 12", "epochs = 3"))
+    short = RECIPE.replace("epochs = 12", "epochs = 3").replace("members = 1", "members = 2")
+    (dataset.parent / "recipe.toml").write_text(short)
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         fit(dataset, "stopped", progress=StopsOnce(), device="cpu")
     stopped, straight = (fit(dataset, name, device="cpu") for name in ("stopped", "straight"))
     assert (stopped / "network.onnx").read_bytes() == (straight / "network.onnx").read_bytes()
+
+
+def test_a_pupil_learns_from_its_teacher_and_inherits_what_it_has_seen(dataset, tmp_path):
+    teacher = fit(dataset, "teacher")
+    rng, rows = np.random.default_rng(2), ["file,kl,person,split"]
+    for at in range(96):  # The readers of these training knees have it all the wrong way round.
+        kl, split = 4 * (at % 2), "train" if at < 80 else "val"
+        (tmp_path / f"{at}.png").write_bytes(saved(phantom(kl, rng), "PNG"))
+        rows.append(f"{at}.png,{4 - kl if split == 'train' else kl},{at},{split}")
+    (table := tmp_path / "others.csv").write_text("\n".join(rows))
+    options = ("--recipe", "recipe.toml", "--crops", "--teacher", teacher)
+    assert run("train", table, "-o", "pupil", *options, cwd=tmp_path).returncode == 0
+    pupil = GradingModel(tmp_path / "pupil")
+    for kl in (0, 4):
+        scores = pupil.grade(phantom(kl, rng) / np.float32(255)).scores
+        assert np.argmax(scores) == kl
+    assert pupil.bundle.manifest.training["teachers"] == [GradingModel(teacher).bundle.id]
+    assert len(seen_pictures(pupil.bundle)) == 2 * 96
+    table.write_text("\n".join([*rows, f"{min(dataset.glob('0/*'))},0,known,test"]))
+    with pytest.raises(DatasetError, match=r"in the test split, but the teacher .*teacher was"):
+        fit(table, "leaky", teachers=[teacher])
 
 
 def test_leaks_and_bad_files_stop_training_and_leave_nothing(dataset):

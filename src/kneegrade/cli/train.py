@@ -1,5 +1,6 @@
 """`kneegrade train`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -23,6 +24,10 @@ def train(
         bool,
         Option("--keep-cases", help="Keep the training files' paths, to name similar cases."),
     ] = False,
+    teacher: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="A model whose probabilities are learned too. May be repeated."),
+    ] = None,
     credit: options.Credit = "",
 ) -> None:
     """Train and calibrate a model. The same command resumes a run that was stopped."""
@@ -45,6 +50,7 @@ def train(
         one_file_per_person=one_file_per_person,
         keep_cases=keep_cases,
         credit=credit,
+        teachers=teacher or (),
         progress=progress,
     )
     progress.say(

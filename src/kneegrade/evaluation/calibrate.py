@@ -7,7 +7,16 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from kneegrade.grading.calibration import RANGE_COVERAGE, Calibration, range_scores, scale, softmax
+from kneegrade.grading.calibration import (
+    RANGE_COVERAGE,
+    Calibration,
+    Decision,
+    decide,
+    range_scores,
+    scale,
+    slipped,
+    softmax,
+)
 from kneegrade.stats.splits import person_folds
 from kneegrade.types import GRADES, Floats, Integers, Pixels
 
@@ -15,13 +24,19 @@ SITE_FOLDS = 10
 _SITE_BIAS_SD = 3  # Other readers may be a whole grade away.
 
 
-def fit_calibration(scores: Pixels, reference: Integers) -> Calibration:
+def fit_calibration(
+    scores: Pixels, reference: Integers, *, decision: Decision = "mode", slip: float = 0
+) -> Calibration:
     """Fit a temperature and a bias for each grade, then the conformal threshold."""
+    scores = slipped(scores, slip)
     parameters = _fit_scaling(scores, reference, with_trend=False)
-    return _with_range(parameters, _scaled(parameters, scores), reference)
+    fitted = _with_range(parameters, _scaled(parameters, scores), reference, decision)
+    return fitted.model_copy(update={"slip": slip})
 
 
-def fit_site_calibration(scores: Pixels, reference: Integers, people: Sequence[str]) -> Calibration:
+def fit_site_calibration(
+    scores: Pixels, reference: Integers, people: Sequence[str], *, decision: Decision = "mode"
+) -> Calibration:
     """The same with a trend, for readers whose scale differs from the training data's.
 
     A site has few knees, so the threshold comes from probabilities of people held out.
@@ -33,7 +48,9 @@ def fit_site_calibration(scores: Pixels, reference: Integers, people: Sequence[s
     for out in (folds == fold for fold in range(SITE_FOLDS)):
         parameters = _fit_scaling(scores[~out], reference[~out], with_trend=True)
         held_out[out] = _scaled(parameters, scores[out])
-    return _with_range(_fit_scaling(scores, reference, with_trend=True), held_out, reference)
+    return _with_range(
+        _fit_scaling(scores, reference, with_trend=True), held_out, reference, decision
+    )
 
 
 def calibrated_loss(scores: Pixels, reference: Integers) -> float:
@@ -72,10 +89,20 @@ def _fit_scaling(scores: Pixels, reference: Integers, *, with_trend: bool) -> Fl
     return np.asarray(minimize(loss, np.zeros(len(spread)), method="L-BFGS-B").x)
 
 
-def _with_range(parameters: Floats, scaled: Floats, reference: Integers) -> Calibration:
-    needed = np.sort(range_scores(softmax(scaled))[np.arange(len(reference)), reference])
+def _with_range(
+    parameters: Floats, scaled: Floats, reference: Integers, decision: Decision
+) -> Calibration:
+    probabilities = softmax(scaled)
+    reaches = range_scores(probabilities, decide(probabilities, decision))
+    needed = np.sort(reaches[np.arange(len(reference)), reference])
     # Split conformal prediction. With too few knees to spare a miss, every range is 0 to 4.
     misses = math.floor((1 - RANGE_COVERAGE) * (len(needed) + 1) + 1e-9)
     temperature, bias, trend = _unpacked(parameters)
     threshold = float(needed[misses - 1]) if misses else 0
-    return Calibration(temperature=temperature, bias=bias, trend=trend, range_threshold=threshold)
+    return Calibration(
+        temperature=temperature,
+        bias=bias,
+        trend=trend,
+        range_threshold=threshold,
+        decision=decision,
+    )

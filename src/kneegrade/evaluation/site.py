@@ -14,6 +14,7 @@ from kneegrade.errors import DatasetError
 from kneegrade.evaluation.calibrate import SITE_FOLDS, fit_site_calibration
 from kneegrade.evaluation.evaluate import Judged, judge_cases
 from kneegrade.evaluation.scores import Scores
+from kneegrade.grading.calibration import Decision
 from kneegrade.grading.model import (
     KIND,
     SEEN_FILE,
@@ -61,19 +62,22 @@ def calibrate_to_site(
             f"{len(set(people))} and {len(set(reference))}. Left out: {dict(left_out) or 'none'}."
         )
     scores = np.array([graded.scores for _, graded in knees], dtype=np.float32)
+    settings = bundle.settings(GradingSettings)
+    decision = settings.calibration.decision
+    held_out = _cross_validated(scores, reference, people, decision)
     before, after = (
         Scores(grades, reference.tolist()).estimates(people)
-        for grades in ([graded for _, graded in knees], _cross_validated(scores, reference, people))
+        for grades in ([graded for _, graded in knees], held_out)
     )
     counts = np.bincount(reference, minlength=len(GRADES)).tolist()
-    calibration = fit_site_calibration(scores, reference, people)
+    calibration = fit_site_calibration(scores, reference, people, decision=decision)
     files = {name: bundle.read(name) for name in bundle.manifest.checksums}
     files[SEEN_FILE] = b"".join(sorted(seen | {knee.digest for knee, _ in knees}))
     write_bundle(
         output,
         kind=KIND,
         files=files,
-        settings=bundle.settings(GradingSettings).model_copy(update={"calibration": calibration}),
+        settings=settings.model_copy(update={"calibration": calibration}),
         training={
             **bundle.manifest.training,
             "calibrated_on": f"{len(knees):,} knees of {population}",
@@ -105,11 +109,13 @@ def _usable(
     return list(kept.values()), left_out
 
 
-def _cross_validated(scores: Pixels, reference: Integers, people: Sequence[str]) -> list[Grade]:
+def _cross_validated(
+    scores: Pixels, reference: Integers, people: Sequence[str], decision: Decision
+) -> list[Grade]:
     folds = person_folds(people, reference, folds=SITE_FOLDS, seed=1)
     grades: dict[int, Grade] = {}
     for out in (folds == fold for fold in range(SITE_FOLDS)):
         others = np.array(people)[~out].tolist()
-        fitted = fit_site_calibration(scores[~out], reference[~out], others)
+        fitted = fit_site_calibration(scores[~out], reference[~out], others, decision=decision)
         grades.update(zip(np.flatnonzero(out).tolist(), fitted.grade(scores[out]), strict=True))
     return [grades[at] for at in range(len(scores))]

@@ -17,7 +17,7 @@ from kneegrade.files import atomic
 from kneegrade.pacs.network import Peer, UnreachableError, connect, listen, log
 from kneegrade.pacs.spool import Spool, open_spool
 
-_AT_ONCE = 32  # Images in a turn, so that delivery keeps up with a flood.
+_AT_ONCE = 16  # Images in a turn, so that delivery keeps up with a flood.
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0
 
 
@@ -67,20 +67,21 @@ class _Node:
         self._link, self._retries = _Retry(), dict[str, _Retry]()
 
     def turn(self) -> bool:
-        """Grade some images and deliver some results. Return whether there was any work."""
+        """Grade some images and deliver earlier results. Return whether there was any work."""
         due = [key for key in self._spool.keys() if self._retries.get(key, _Retry()).is_due]  # noqa: SIM118
         new = [key for key in due if not self._spool.results(key).exists()][:_AT_ONCE]
         for key in (repeats := [key for key in new if self._spool.is_finished(key)]):
             self._finish(key, "was finished before, and makes no second result")
-        list(self._pool.map(self._grade, [key for key in new if key not in repeats]))
         graded = [key for key in due if self._spool.results(key).exists()]
+        grading = self._pool.map(self._grade, [key for key in new if key not in repeats])
         for key in (empty := {key for key in graded if not os.listdir(self._spool.results(key))}):
             self._finish(key, "has nothing to deliver")
         waiting = (
             [key for key in graded if key not in empty][:_AT_ONCE] if self._link.is_due else []
         )
         if waiting:
-            self._deliver(waiting)
+            self._deliver(waiting)  # Mostly waiting for the network, while the workers grade.
+        list(grading)
         return bool(new or waiting)
 
     def _grade(self, key: str) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
+from kneegrade.anatomy.geometry import JOINT_LINE
 from kneegrade.bundles import Settings
 from kneegrade.bundles.settings import default_method
 from kneegrade.grading.preprocess import Preprocessing
@@ -14,6 +15,8 @@ from kneegrade.images.filters import fractions
 from kneegrade.types import Pixels
 
 Chance = Annotated[float, Field(ge=0, le=1)]
+
+_MOST_STRETCH = 1.55
 
 
 class Degradation(Settings):
@@ -62,6 +65,8 @@ class Reframing(Degradation):
     shift: float = Field(ge=0, le=0.5)
     mirror: Chance
     loose_framing: Chance
+    stretch: Chance
+    cut_short: Chance
 
     def example(self, crop: Pixels, prepare: Preprocessing, rng: Generator) -> Pixels:
         """Change a crop, then make a network's input of it."""
@@ -75,6 +80,12 @@ class Reframing(Degradation):
         spare = max(1 - zoom, 0) / 3 if loose else 0
         angle = rng.uniform(-self.rotation_degrees, self.rotation_degrees)
         matrix = cv2.getRotationMatrix2D((columns / 2, rows / 2), angle, zoom)
+        if rng.random() < self.stretch:
+            taller = _MOST_STRETCH ** rng.uniform(-1, 1)
+            matrix[1] = taller * matrix[1] + (0, 0, (1 - taller) * JOINT_LINE * rows)
+        if rng.random() < self.cut_short:  # The finder repeats the edge of a film that ends early.
+            ends = (JOINT_LINE + rng.uniform(0.15, 0.3, 2) * (-1, 1)) * rows
+            crop = crop[np.arange(rows).clip(*ends.astype(int))]
         matrix[0, 2] += rng.uniform(-1, 1) * (self.shift + spare) * columns
         matrix[1, 2] += rng.uniform(-1, 1) * (self.shift + spare / 2) * rows
         if rng.random() < self.mirror:

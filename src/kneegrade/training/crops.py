@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from kneegrade.grading.preprocess import Preprocessing
 from kneegrade.images import read_radiograph
 from kneegrade.images.filters import fractions, picture_digest, rescale
 from kneegrade.progress import Progress
-from kneegrade.types import Integers, Pixels, Radiograph, Refusal
+from kneegrade.types import Integers, Knee, Pixels, Radiograph, Refusal
 
 _LEVELS = 2**16 - 1
 _SPARE_RESOLUTION = 1.25  # Enough for zooming in.
@@ -70,14 +71,20 @@ def cache_crops(
     kept: list[Case] = []
     digests, of_films, of_crops, failures = [], [], [], []
     refused: Counter[str] = Counter()
+
+    @lru_cache(maxsize=1)  # A film's two knees are usually in neighbouring rows.
+    def search(path: Path) -> tuple[Radiograph, list[Knee | Refusal]]:
+        film = read_radiograph(path)
+        return film, finder.find(film)
+
     for case in progress.track(cases, "Reading", len(cases)):
         try:
-            film = read_radiograph(case.path)
+            film, found = search(case.path)
         except FilmError as error:
             failures.append(str(error))
             continue
         person = _person(case, film, one_file_per_person=one_file_per_person)
-        knee = match_knee(case, finder.find(film))
+        knee = match_knee(case, found)
         if isinstance(knee, Refusal):
             refused[knee.reason] += 1
             progress.say(f"Left out {str(case.path)!r}: {knee.detail}.")

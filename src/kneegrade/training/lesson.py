@@ -1,7 +1,7 @@
 """Teach a learner to grade, and read its outputs."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +25,7 @@ from kneegrade.types import GRADES, Floats, Integers, Pixels
 
 @dataclass(frozen=True, kw_only=True)
 class Lesson:
-    """The grade and person at each position, and the positions that train and that validate."""
+    """The grade, person and any teachers' opinion at each position, and which positions train."""
 
     views: Views
     grades: Integers
@@ -34,6 +34,7 @@ class Lesson:
     validation: Sequence[int]
     recipe: Recipe
     hardware: Hardware
+    opinions: Mapping[int, Floats] = field(default_factory=dict)
 
     def teach(
         self, learner: Learner, *, seed: int, checkpoint: Path, progress: Progress
@@ -91,9 +92,11 @@ class Lesson:
         gain = resample_mean(first - mean, [self.people[at] for at in self.validation])
         return every if (gain.low or 0) > 0 else every[:1]
 
-    def _example(self, chances: Floats | None, index: int, rng: Generator) -> tuple[Pixels, int]:
+    def _example(self, chances: Floats | None, index: int, rng: Generator) -> tuple[Pixels, Pixels]:
         at = self.training[index if chances is None else rng.choice(len(chances), p=chances)]
-        return self.views.varied(at, rng), int(self.grades[at])
+        target = np.eye(len(GRADES))[self.grades[at]]
+        target += self.recipe.schedule.teacher_weight * (self.opinions.get(at, target) - target)
+        return self.views.varied(at, rng), target.astype(np.float32)
 
     def _mean(
         self, predict: Callable[..., Pixels], positions: Sequence[int], versions: Sequence[int]
@@ -120,10 +123,10 @@ def class_weights(grades: Integers) -> Floats:
 
 
 def grading_loss(
-    scores: Tensor, grades: Tensor, *, weights: Tensor | None, ordinal_weight: float
+    scores: Tensor, targets: Tensor, *, weights: Tensor | None, ordinal_weight: float
 ) -> Tensor:
     """Cross-entropy, plus a term that grows with how many grades away the probability lies."""
-    gap = scores.softmax(1).cumsum(1) - functional.one_hot(grades, len(GRADES)).cumsum(1)
-    each = functional.cross_entropy(scores, grades, reduction="none")
+    gap = scores.softmax(1).cumsum(1) - targets.cumsum(1)
+    each = functional.cross_entropy(scores, targets, reduction="none")
     each = each + ordinal_weight * gap.square().sum(1)
-    return (each if weights is None else each * weights.to(each.device)[grades]).mean()
+    return (each if weights is None else each * (targets @ weights.to(targets))).mean()

@@ -32,7 +32,7 @@ class GradingNetwork(nn.Module):
 
     def __init__(self, recipe: Recipe, *, seed: int) -> None:
         super().__init__()
-        self._mirror_average = recipe.network.mirror_average
+        self._orientation = recipe.network.orientation
         # A frozen trunk is shared among seeds, so it is the same even when it is not pretrained.
         torch.manual_seed(seed if recipe.network.unfrozen == "all" else 0)
         maps = _Maps(recipe).eval()
@@ -46,13 +46,43 @@ class GradingNetwork(nn.Module):
     def forward(self, versions: Tensor) -> dict[str, Tensor]:
         """The head's outputs for one knee, whose versions are the channels."""
         views = versions.transpose(0, 1)
-        # One batch, not two calls: the exporter cannot fold batch norms into shared weights.
-        batch = torch.cat([views, views.flip(3)]) if self._mirror_average else views
-        outputs = self.learner.head.outputs(self.learner.top(self.trunk(batch)), heat=True)
-        for name in outputs.keys() & {"heat", "attention"} if self._mirror_average else ():
-            plain, mirrored = outputs[name].chunk(2)
-            outputs[name] = torch.cat([plain, mirrored.flip(-1)])
+        turned = torch.zeros(len(views), dtype=torch.bool, device=views.device)
+        if self._orientation == "fixed":
+            turned = _leans_left(views).expand(len(views))
+        elif self._orientation == "both":
+            # One batch, not two calls: the exporter cannot fold batch norms into shared weights.
+            views, turned = torch.cat([views, views]), torch.cat([turned, ~turned])
+        maps = self.learner.top(self.trunk(_mirrored(views, turned)))
+        outputs = self.learner.head.outputs(maps, heat=True)
+        for name in outputs.keys() & {"heat", "attention"}:
+            outputs[name] = _mirrored(outputs[name], turned)
         return {name: output.mean(0, keepdim=True) for name, output in outputs.items()}
+
+
+class Ensemble(nn.ModuleList):
+    """Networks of one recipe. Their features stand side by side, and the rest is averaged."""
+
+    def forward(self, versions: Tensor) -> dict[str, Tensor]:
+        """The outputs for one knee."""
+        each = [member(versions) for member in self]
+        parts = {name: [outputs[name] for outputs in each] for name in each[0]}
+        return {
+            name: torch.cat(part, 1) if name == "features" else torch.stack(part).mean(0)
+            for name, part in parts.items()
+        }
+
+
+def _leans_left(views: Tensor) -> Tensor:
+    """True of just one of a picture and its mirror image.
+
+    It weighs one diagonal against the other. That follows the knee's side, so noise seldom tips it.
+    """
+    down, across = (torch.linspace(1, -1, size, device=views.device) for size in views.shape[2:])
+    return (views * down[:, None] * across).sum() > 0
+
+
+def _mirrored(batch: Tensor, which: Tensor) -> Tensor:
+    return torch.where(which.reshape(-1, *[1] * (batch.ndim - 1)), batch.flip(-1), batch)
 
 
 def create_backbone(name: str, *, pretrained: bool, in_chans: int = 1, **options: Any) -> Any:

@@ -20,7 +20,8 @@ from kneegrade.training.classical import ClassicalHeads
 from kneegrade.training.crops import Crops
 from kneegrade.training.export import export_onnx
 from kneegrade.training.lesson import Lesson
-from kneegrade.training.networks import GradingNetwork
+from kneegrade.training.networks import Ensemble, GradingNetwork
+from kneegrade.training.teachers import Teachers
 from kneegrade.types import GRADES, Pixels
 
 _EXPORT_CHECK_KNEES = 32
@@ -28,7 +29,7 @@ _EXPORT_CHECK_KNEES = 32
 
 def write_model(
     output: Path,
-    network: GradingNetwork,
+    members: Sequence[GradingNetwork],
     lesson: Lesson,
     crops: Crops,
     *,
@@ -36,10 +37,11 @@ def write_model(
     epochs: list[dict[str, float]],
     credit: str = "",
     keep_cases: bool = False,
+    teachers: Teachers | None = None,
 ) -> None:
     """Write the folder, calibrated on what the exported network gives for the `val` knees."""
     recipe, preprocessing = lesson.recipe, lesson.recipe.preprocessing
-    if (versions := lesson.choose_versions(network.learner)) != preprocessing.versions:
+    if (versions := lesson.choose_versions(members[0].learner)) != preprocessing.versions:
         preprocessing = preprocessing.model_copy(update={"versions": versions})
 
     def prepared(positions: Sequence[int]) -> Iterator[Pixels]:
@@ -47,23 +49,26 @@ def write_model(
 
     samples = list(prepared(lesson.validation[:_EXPORT_CHECK_KNEES]))
     half = recipe.network.half_precision_file
-    files = {NETWORK_FILE: export_onnx(copy.deepcopy(network), samples, half=half)}
+    files = {NETWORK_FILE: export_onnx(copy.deepcopy(Ensemble(members)), samples, half=half)}
     outputs = list(map(Network(files[NETWORK_FILE]).outputs, prepared(lesson.validation)))
     scores, deep = (np.stack([one[name] for one in outputs]) for name in ("scores", "features"))
     if recipe.classical:
-        learned = lesson.read(network.learner, lesson.training, versions)[1]
+        learned = np.hstack(
+            [lesson.read(one.learner, lesson.training, versions)[1] for one in members]
+        )
         parts = _fit_head(learned, lesson, crops, seed=seed, keep_cases=keep_cases)
         files[HEAD_FILE], hybrid = pack(parts), Hybrid(recipe.classical, parts)
         scores = as_scores(hybrid.probabilities(hybrid.rows(deep)))
     reference = lesson.grades[lesson.validation]
-    calibration = fit_calibration(scores, reference)
+    calibration = fit_calibration(scores, reference, **recipe.calibration.model_dump())
     people = [lesson.people[at] for at in lesson.validation]
     estimates = Scores(calibration.grade(scores), reference.tolist()).estimates(people)
-    seen = sorted({crops.digests[at] for at in (*lesson.training, *lesson.validation)})
+    teachers = teachers or Teachers([])
+    seen = teachers.seen | {crops.digests[at] for at in (*lesson.training, *lesson.validation)}
     write_bundle(
         output,
         kind=KIND,
-        files={**files, SEEN_FILE: b"".join(seen)},
+        files={**files, SEEN_FILE: b"".join(sorted(seen))},
         settings=GradingSettings(
             preprocessing=preprocessing, hybrid=recipe.classical, calibration=calibration
         ),
@@ -72,6 +77,7 @@ def write_model(
             "data": {"credit": credit, **_counts(lesson), "left_out": crops.refused},
             "seed": seed,
             "recipe": recipe.model_dump(),
+            "teachers": teachers.ids,
             "epochs": epochs,
         },
         results={

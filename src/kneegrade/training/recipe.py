@@ -9,6 +9,7 @@ from pydantic import Field
 from kneegrade.bundles import Settings
 from kneegrade.bundles.folder import KindOfSettings
 from kneegrade.errors import UsageError
+from kneegrade.grading.calibration import Decision
 from kneegrade.grading.heads import HybridSettings
 from kneegrade.grading.preprocess import Preprocessing
 from kneegrade.training.augment import Augmentation
@@ -26,7 +27,8 @@ class Architecture(Settings):
     dropout: Share
     dense: tuple[tuple[Annotated[int, Field(ge=1)], Share], ...]
     stochastic_depth: Share
-    mirror_average: bool
+    orientation: Literal["fixed", "both", "as_given"]
+    members: int = Field(ge=1, le=20)
     half_precision_file: bool
 
 
@@ -48,6 +50,7 @@ class GradingSchedule(Schedule):
 
     balance: Literal["none", "weights", "sampling"]
     ordinal_weight: float = Field(ge=0)
+    teacher_weight: float = Field(ge=0, le=1)
     store_trunk: Literal["on_cpu", "always", "never"]
     stored_views: int = Field(ge=0, le=100)
 
@@ -61,6 +64,13 @@ class Classical(HybridSettings):
     boosting_features: Literal["sqrt", "all"]
 
 
+class Reading(Settings):
+    """The parts of a calibration that are chosen, not fitted."""
+
+    slip: Share
+    decision: Decision
+
+
 class Recipe(Settings):
     """The files in `recipes` explain each key."""
 
@@ -68,6 +78,7 @@ class Recipe(Settings):
     preprocessing: Preprocessing
     augmentation: Augmentation
     schedule: GradingSchedule
+    calibration: Reading
     classical: Classical | None = None
 
 

@@ -16,6 +16,7 @@ from kneegrade.training.lesson import Lesson
 from kneegrade.training.networks import GradingNetwork
 from kneegrade.training.packaging import write_model
 from kneegrade.training.recipe import Recipe
+from kneegrade.training.teachers import Teachers
 from kneegrade.training.views import open_views
 from kneegrade.workspace import open_workspace
 
@@ -31,6 +32,7 @@ def train(
     one_file_per_person: bool = False,
     keep_cases: bool = False,
     credit: str = "",
+    teachers: Sequence[Path] = (),
     progress: Progress = SILENT,
 ) -> None:
     """Train, export and calibrate a grading model. The same call resumes a run that was killed.
@@ -41,7 +43,9 @@ def train(
         raise UsageError("--keep-cases needs a recipe with a classical head: densenet201plus.")
     hardware = Hardware.choose(device, mixed_precision=recipe.schedule.mixed_precision)
     with open_workspace(output) as workspace:
-        network = GradingNetwork(recipe, seed=seed)
+        count, staff = recipe.network.members, Teachers(teachers)
+        seeds = range(seed * count, (seed + 1) * count)
+        members = [GradingNetwork(recipe, seed=one) for one in seeds]
         crops = cache_crops(
             cases,
             workspace.cache,
@@ -50,9 +54,10 @@ def train(
             one_file_per_person=one_file_per_person,
             progress=progress,
         )
+        staff.refuse_leaks(crops)
         splits = np.array(assign_splits(crops.cases, crops.duplicates, seed=seed))
         training, validation = (np.flatnonzero(splits == one).tolist() for one in ("train", "val"))
-        workspace.claim(recipe.model_dump(), seed, crops.contents(splits.tolist()))
+        workspace.claim(recipe.model_dump(), seed, staff.ids, crops.contents(splits.tolist()))
         progress.say(
             f"Training on {len(training)} knees and validating on {len(validation)}, "
             f"on the {'GPU' if hardware.device.type == 'cuda' else 'CPU'}."
@@ -60,7 +65,7 @@ def train(
         views = open_views(
             crops,
             recipe,
-            network.trunk,
+            members[0].trunk,
             training=training,
             others=validation,
             folder=workspace.trunk,
@@ -76,18 +81,28 @@ def train(
             validation=validation,
             recipe=recipe,
             hardware=hardware,
+            opinions=staff.opinions(crops, training, progress),
         )
-        epochs = lesson.teach(
-            network.learner, seed=seed, checkpoint=workspace.checkpoint, progress=progress
-        )
+        epochs = []
+        for at, member in enumerate(members):
+            if count > 1:
+                progress.say(f"Network {at + 1} of {count}.")
+            checkpoint = (
+                workspace.checkpoint.with_stem(f"member-{at}") if at else workspace.checkpoint
+            )
+            history = lesson.teach(
+                member.learner, seed=seeds[at], checkpoint=checkpoint, progress=progress
+            )
+            epochs += [{"member": at, **figures} for figures in history]
         progress.say("Exporting and calibrating.")
         write_model(
             output,
-            network,
+            members,
             lesson,
             crops,
             seed=seed,
             epochs=epochs,
             credit=credit,
             keep_cases=keep_cases,
+            teachers=staff,
         )

@@ -27,7 +27,7 @@ class View(NamedTuple):
 
 def plain_views(recipe: Recipe, versions: Sequence[int]) -> list[View]:
     """The views over which a prediction is averaged."""
-    turns = (False, True) if recipe.network.mirror_average else (False,)
+    turns = (False, True) if recipe.network.orientation == "both" else (False,)
     return [View(version, mirrored) for version in versions for mirrored in turns]
 
 

@@ -155,7 +155,7 @@ class _Study:
         model = self.workspace.draft / "model"
         shutil.rmtree(model, ignore_errors=True)
         options: dict[str, Any] = {"seed": seed, "epochs": fitted.epochs, "credit": self.credit}
-        write_model(model, fitted.network, fitted.lesson, self.crops, **options)
+        write_model(model, [fitted.network], fitted.lesson, self.crops, **options)
         return {
             **fitted.record(scores, experiments.single_groups(fitted)),
             "features": experiments.feature_space(fitted, heads),
