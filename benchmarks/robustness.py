@@ -1,6 +1,6 @@
 """Grade the OAI validation crops after changes that should not matter, or that simulate films.
 
-python benchmarks/robustness.py DATA [--finder DIR] [--only NAME ...]
+python benchmarks/robustness.py DATA [--model DIR] [--finder DIR] [--only NAME ...]
 """
 
 import argparse
@@ -15,7 +15,7 @@ from kneegrade import Grader
 from kneegrade.anatomy.geometry import Frame, crop_box, overlap, sample
 from kneegrade.datasets import load_dataset
 from kneegrade.images import read_radiograph
-from kneegrade.images.filters import rescale
+from kneegrade.images.filters import rescale, resize
 from kneegrade.stats import metrics
 from kneegrade.stats.bootstrap import resample_people
 from kneegrade.training.augment import blurred
@@ -55,6 +55,8 @@ CHANGES = {
     "150 px": lambda crop, rng: rescale(crop, 150 / 299),
     "125 px": lambda crop, rng: rescale(crop, 125 / 299),
     "100 px": lambda crop, rng: rescale(crop, 100 / 299),
+    "taller by 30%": lambda crop, rng: resize(crop, width=299, height=389),
+    "flatter by 25%": lambda crop, rng: resize(crop, width=299, height=224),
     "canvas, drawn limb": lambda crop, rng: on_canvas(crop, rng, limb=True),
     "canvas, black": lambda crop, rng: on_canvas(crop, rng, limb=False),
     "a third cut off": lambda crop, rng: crop[:, 100:],
@@ -111,13 +113,15 @@ def report(name, cases, plain, results):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--model")
     parser.add_argument("--finder")
     parser.add_argument("--only", nargs="+", choices=CHANGES, default=CHANGES)
     given = parser.parse_args()
     cv2.setNumThreads(0)
     validation = load_dataset(given.data / "oai-crops/val")
-    without_finder = grade_all(Grader(crops=True, threads=1), validation, CHANGES["unchanged"])
+    as_crops = Grader(given.model, crops=True, threads=1)
+    without_finder = grade_all(as_crops, validation, CHANGES["unchanged"])
     grades = [film.knees[0].kl for film, _ in without_finder]
-    default = Grader(finder=given.finder, threads=1)
+    default = Grader(given.model, finder=given.finder, threads=1)
     for change in given.only:
         report(change, validation, grades, grade_all(default, validation, CHANGES[change]))

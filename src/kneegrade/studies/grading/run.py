@@ -50,8 +50,10 @@ def run_study(
     progress: Progress = SILENT,
 ) -> None:
     """Write `report.html`, its data and the first seed's model. The same call resumes."""
-    if not recipe.classical:
-        raise UsageError("The study needs a recipe with a classical head, as densenet201plus has.")
+    if not recipe.classical or recipe.network.members > 1:
+        raise UsageError(
+            "The study needs a recipe with one member and a classical head, as densenet201plus has."
+        )
     if quick:
         cases, recipe = _sample(cases), _shortened(recipe)
     hardware = Hardware.choose(device, mixed_precision=recipe.schedule.mixed_precision)
