@@ -7,6 +7,8 @@ from films import BILATERAL, CROP, real_data, saved, texture
 from PIL import Image
 
 from kneegrade.bundles.folder import SHIPPED
+from kneegrade.evaluation.scores import Scores
+from kneegrade.types import Grade
 
 
 def test_every_knee_is_accounted_for(grader, tmp_path):
@@ -63,3 +65,10 @@ def test_labelling_writes_a_table_and_a_sheet_and_keeps_corrections(tmp_path):
     assert table[0]["source"].startswith("model-labelled")
     assert (tmp_path / "sheet-001.png").exists()
     assert run("finder", "label", BILATERAL, "-o", tmp_path).returncode == 2
+
+
+def test_calibration_error_is_of_the_given_grade_even_when_another_is_likelier():
+    chances = (0.45, 0.25, 0.3, 0.0, 0.0)
+    grade = Grade(kl=1, probabilities=chances, scores=chances, kl_low=0, kl_high=2)
+    scores = Scores([grade] * 4, [0, 0, 1, 2])
+    assert scores.reliability(scores.unweighted)["grade"].error == pytest.approx(0)

@@ -238,6 +238,20 @@ def test_visits_confirm_a_models_grades_and_list_what_did_not_match(tmp_path):
     assert select(short, Rules()).cohort["person"].tolist() == ["1", "2", "5", "7"]
 
 
+def test_a_models_grade_stands_unless_one_days_films_differ(tmp_path):
+    (tmp_path / "g.csv").write_text(
+        "person,side,study_date,kl,p0,p1,p2,p3,p4\n"
+        "a,left,2010-03-01,1,.45,.25,.3,0,0\na,left,2018-03-01,0,1,0,0,0,0\n"
+        "b,left,2010-03-01,1,.4,.6,0,0,0\nb,left,2010-03-01,0,1,0,0,0,0\n"
+        "b,left,2018-03-01,0,1,0,0,0,0\n"
+    )
+    (tmp_path / "p.csv").write_text("person,age\na,50\nb,50\n")
+    followed = follow_visits(
+        tmp_path / "g.csv", tmp_path / "p.csv", horizon=8, window=1, margin=0.8
+    )
+    assert select(followed, Rules()).cohort["kl"].tolist() == [1, 0]
+
+
 def test_a_readers_grade_needs_no_confirming(tmp_path):
     (tmp_path / "g.csv").write_text(
         "Person;Side;Date;KL\na;L;13.03.2010;1\na;L;13.03.2014;3\na;L;1.4.2018;2\n"

@@ -20,7 +20,7 @@ class Scores:
         low, high = np.array([(grade.kl_low, grade.kl_high) for grade in grades]).T
         self._covered, self._width = (low <= truth) & (truth <= high), high - low + 1
         self._claims = {
-            "grade": (self._predicted == truth, probabilities.max(axis=1)),
+            "grade": (self._predicted == truth, probabilities[range(len(truth)), self._predicted]),
             "oa": (has_oa, p_oa),
         }
         self.rocs = {f"kl{kl}": metrics.Roc(truth == kl, probabilities[:, kl]) for kl in GRADES}

@@ -108,15 +108,16 @@ def _read_visits(path: Path, persons: Knees) -> tuple[pd.DataFrame, pd.DataFrame
 
 
 def _one_for_each_day(visits: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """Average a model's grades of several films of one day; readers must agree with themselves."""
+    """Where a model grades a day's films differently, take the likeliest; readers must agree."""
     day = [*KNEE, "date"]
     read = visits[visits["p0"].isna() & visits["kl"].notna()].drop_duplicates([*day, "kl"])
     if (twice := read.duplicated(day)).any():
         raise TableError(f"{path}, row {twice.idxmax()}: this knee has another grade on this day.")
     merged = visits.groupby(day).mean().reset_index()
     chances = merged[PROBABILITIES].to_numpy()
-    likeliest = np.where(np.isnan(chances[:, 0]), merged["kl"], np.nan_to_num(chances).argmax(1))
-    return merged.assign(kl=likeliest, replaced=merged["replaced"] > 0)
+    stands = np.isnan(chances[:, 0]) | (visits.groupby(day)["kl"].nunique() == 1).to_numpy()
+    kl = np.where(stands, merged["kl"], np.nan_to_num(chances).argmax(1))
+    return merged.assign(kl=kl, replaced=merged["replaced"] > 0)
 
 
 def _believed(visits: pd.DataFrame, margin: float) -> "tuple[pd.Series[float], str]":
