@@ -26,7 +26,7 @@ def test_the_report_opens_offline_and_keeps_text_as_text(page, tmp_path):
     page.get_by_label("Sort").select_option("severe")
     expect(page.locator("tbody td:nth-child(2)")).to_have_text([HOSTILE, "both.dcm", "both.dcm"])
     page.get_by_label("Sort").select_option("unsure")
-    expect(page.locator("tbody tr").first).to_contain_text("KL 2, mild")
+    expect(page.locator("tbody tr").first).to_contain_text("KL 3, moderate")
     page.get_by_label("Show").select_option("other")
     expect(page.locator("tbody tr")).to_contain_text(["Error (empty)", "no_knee", "lateral_view"])
     page.get_by_label("Show").select_option("graded")

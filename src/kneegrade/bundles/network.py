@@ -39,6 +39,9 @@ class Network:
             self._session = onnxruntime.InferenceSession(content, options, providers=providers)
         except Exception as error:  # Its errors share no narrower base.
             raise ModelError(f"ONNX Runtime cannot load the network: {error}") from error
+        if len(providers) == 1:  # It keeps the file only to start again on another provider.
+            self._session.disable_fallback()
+            self._session._model_bytes = None
         self._input = self._session.get_inputs()[0].name
         self._outputs = [output.name for output in self._session.get_outputs()]
 
