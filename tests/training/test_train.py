@@ -140,7 +140,8 @@ def test_a_bad_recipe_names_the_key(text, cause, tmp_path):
 
 
 def test_the_export_computes_what_torch_does_and_a_wrong_one_is_caught(monkeypatch):
-    network = GradingNetwork(recipe_with("default", backbone="test_efficientnet"), seed=0)
+    recipe = recipe_with("default", backbone="test_efficientnet", pooling=("average",))
+    network = GradingNetwork(recipe, seed=0)
     torch.nn.init.normal_(network.learner.head.layers[-1].weight, std=0.3)
     pictures = torch.randn(6, 1, 48, 64) * torch.linspace(0.5, 3, 6)[:, None, None, None]
     with torch.no_grad():
